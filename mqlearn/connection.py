@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from mqlearn._server import RedisServer
+from mqlearn._support.server import RedisServer
 
 __all__ = ["connect", "fresh_redis"]
 
@@ -72,7 +72,7 @@ def fresh_redis() -> RedisClient:
 
 
 @contextmanager
-def _scratch_redis() -> Iterator[RedisClient]:
+def scratch_redis() -> Iterator[RedisClient]:
     """Lend a fresh Redis that ends with the block, whoever still holds its client."""
     r, end = _start_redis()
     try:
@@ -108,7 +108,7 @@ def _start_redis() -> tuple[RedisClient, Callable[[], object]]:
     )
 
 
-def _as_client(r: RedisClient | str) -> RedisClient:
+def as_client(r: RedisClient | str) -> RedisClient:
     """Turn what a Broker was given, a URL or any redis-py client, into a client set up as ours."""
     if isinstance(r, str):
         return connect(r)

@@ -15,7 +15,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 
 __all__ = ["PoolOfWorkers", "SharedQueuePool"]
 

@@ -3,7 +3,7 @@ import shutil
 from nbformat.v4 import new_output
 from nbval.plugin import IPyNbCell
 
-from mqlearn.lab._deployment import SKIPPED
+from mqlearn.lab._scenes.deployment import SKIPPED
 
 
 def pytest_collectstart(collector):

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from mqlearn import connect
-from mqlearn._server import RedisServer
-from mqlearn.connection import _scratch_redis
+from mqlearn._support.server import RedisServer
+from mqlearn.connection import scratch_redis
 
 # A shell starts its background jobs with Ctrl-C ignored, and several tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -15,7 +15,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture
 def r():
     """A fresh Redis on the back end that MQLEARN_BACKEND names."""
-    with _scratch_redis() as client:
+    with scratch_redis() as client:
         yield client
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mqlearn._process import KeptProcess
+from mqlearn._support.process import KeptProcess
 from mqlearn.exercises import progress
 from mqlearn.lab import wait_until
 

@@ -9,9 +9,9 @@ import pytest
 import redis
 
 from mqlearn import connect, fresh_redis
-from mqlearn._process import KeptProcess
-from mqlearn._server import RedisServer
-from mqlearn.connection import _as_client, _scratch_redis
+from mqlearn._support.process import KeptProcess
+from mqlearn._support.server import RedisServer
+from mqlearn.connection import as_client, scratch_redis
 from mqlearn.lab import background, wait_until
 
 
@@ -105,7 +105,7 @@ def test_somebody_elses_client_gets_our_settings(server):
         redis.Redis("127.0.0.1", server.port, encoding_errors="surrogateescape"),
     ):
         theirs.set("order", "1")
-        assert _as_client(theirs).get("order") == "1"
+        assert as_client(theirs).get("order") == "1"
         assert theirs.get("order") == b"1"
 
 
@@ -114,7 +114,7 @@ def test_somebody_elses_client_gets_our_settings(server):
 def test_two_first_users_of_a_fakeredis_see_the_same_data(make, part, monkeypatch):
     monkeypatch.setenv("MQLEARN_BACKEND", "fakeredis")
     r = make()
-    first, second = _as_client(r), _as_client(r)
+    first, second = as_client(r), as_client(r)
     unsent, build = ["order-2"], part.__init__
 
     def let_the_second_in():
@@ -162,7 +162,7 @@ def test_ending_a_scratch_redis_ends_a_blocked_pop():
                 r.brpop("jobs", 0.05)
         ended.append(True)
 
-    scratch = _scratch_redis()
+    scratch = scratch_redis()
     r = scratch.__enter__()
     with background(block):
         scratch.__exit__(None, None, None)

@@ -11,7 +11,7 @@ from collections import defaultdict
 from statistics import median
 
 from mqlearn import connect
-from mqlearn._server import RedisServer
+from mqlearn._support.server import RedisServer
 
 
 def compare(r, rounds):

@@ -9,14 +9,14 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from mqlearn.connection import RedisClient, _as_client
+from mqlearn.connection import RedisClient, as_client
 
 
 class Broker:
     """Keeps messages in Redis until a worker takes them. `r` is a Redis client or a URL."""
 
     def __init__(self, r: RedisClient | str) -> None:
-        self._redis = _as_client(r)
+        self._redis = as_client(r)
 
     def send(self, task: str, message: str) -> None:
         """Put a message on its task's list, and ring the doorbell."""

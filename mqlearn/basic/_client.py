@@ -3,7 +3,7 @@
 import uuid
 from typing import Any
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.basic._broker import Broker
 from mqlearn.basic._message import Job, check_task_name, encode
 

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Self
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.basic._broker import Broker
 from mqlearn.basic._message import check_task_name, decode
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from mqlearn._text import printable
+from mqlearn._support.text import printable
 from mqlearn.cli import _reports
 from mqlearn.cli._arguments import is_number, read_arguments
 from mqlearn.cli._target import load_worker

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from mqlearn._text import printable
+from mqlearn._support.text import printable
 from mqlearn.reliable.broker import _STATES, DeadLetter
 
 

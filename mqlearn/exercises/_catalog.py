@@ -1,20 +1,19 @@
-"""Find the course's exercises. Chapter NN keeps its own in the module `_chNN`."""
+"""Find the course's exercises. Chapter NN keeps its own in `_chapters/chNN_its_name.py`."""
 
 import difflib
 import importlib
 import pkgutil
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
+from mqlearn.exercises import _chapters
 from mqlearn.exercises._exercise import Exercise
 
 
 def by_chapter() -> Iterator[tuple[int, list[Exercise]]]:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if re.fullmatch(r"_ch\d\d", module.name):
-            chapter = importlib.import_module(f"mqlearn.exercises.{module.name}")
-            yield int(module.name[3:]), chapter.EXERCISES
+    for module in pkgutil.iter_modules(_chapters.__path__):
+        chapter = importlib.import_module(f"{_chapters.__name__}.{module.name}")
+        yield int(module.name[2:4]), chapter.EXERCISES
 
 
 def catalog() -> list[str]:

@@ -8,9 +8,9 @@ import traceback
 from concurrent.futures import wait
 from typing import Any
 
-from mqlearn._frames import own_frames
-from mqlearn._time_limit import stack_of, stop_threads
-from mqlearn.connection import _scratch_redis
+from mqlearn._support.frames import own_frames
+from mqlearn._support.time_limit import stack_of, stop_threads
+from mqlearn.connection import scratch_redis
 from mqlearn.exercises._catalog import find
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer
 from mqlearn.exercises._progress import ProgressError, record_solved
@@ -53,7 +53,7 @@ def _judge(exercise: Exercise, answer: Any) -> Verdict:
     earlier_threads = set(threading.enumerate())
     threads: list[threading.Thread] = []
     try:
-        with _scratch_redis() as r:
+        with scratch_redis() as r:
             run = Run(r)
             try:
                 status, message = _watch(exercise, answer, run)

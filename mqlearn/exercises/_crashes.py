@@ -3,7 +3,7 @@
 from typing import Any
 
 from mqlearn.exercises._exercise import Run
-from mqlearn.lab._crash import CrashReport, crash_test
+from mqlearn.lab._tester import CrashReport, crash_test
 
 # A crash test is about a hundred runs, which a slow or busy machine must have time for.
 CRASH_TIME_LIMIT = 30

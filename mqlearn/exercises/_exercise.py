@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from mqlearn._time_limit import start_thread
+from mqlearn._support.time_limit import start_thread
 from mqlearn.connection import RedisClient
-from mqlearn.lab._chart import Chart
+from mqlearn.lab._figures.chart import Chart
 
 
 class WrongAnswer(AssertionError):

@@ -10,7 +10,7 @@ from typing import Any
 from mqlearn.exercises._catalog import find
 from mqlearn.exercises._exercise import Exercise
 from mqlearn.exercises._verdict import callout
-from mqlearn.lab._chart import COLORS
+from mqlearn.lab._figures.chart import COLORS
 
 _WRAPPED_SIGNATURE = re.compile(r"(def \w+\()\n([\w\s,]*?),?\s*\):")
 

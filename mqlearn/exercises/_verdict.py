@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from mqlearn.lab._chart import COLORS, Chart
+from mqlearn.lab._figures.chart import COLORS, Chart
 
 PASSED, FAILED, NOT_ATTEMPTED = "passed", "failed", "not attempted yet"
 _COLORS = {PASSED: COLORS["done"], FAILED: COLORS["failed"], NOT_ATTEMPTED: COLORS["blocked"]}

@@ -1,22 +1,22 @@
 """Instruments: they record, draw, crash and simulate a queue."""
 
-from mqlearn._server import RedisServer
-from mqlearn.lab._chart import COLORS, Chart
-from mqlearn.lab._crash import CrashReport, CrashRun, crash_test
-from mqlearn.lab._demo_site import DemoSite
-from mqlearn.lab._deployment import Deployment, server_installed
-from mqlearn.lab._diagram import diagram
-from mqlearn.lab._explore import explore
-from mqlearn.lab._incident import incident
-from mqlearn.lab._keys import show_keys
-from mqlearn.lab._monitor import monitor
-from mqlearn.lab._plots import plot_bars, plot_lines
-from mqlearn.lab._route_diagram import draw_routes
+from mqlearn._support.server import RedisServer
+from mqlearn.lab._figures.chart import COLORS, Chart
+from mqlearn.lab._figures.diagram import diagram
+from mqlearn.lab._figures.explore import explore
+from mqlearn.lab._figures.keys import show_keys
+from mqlearn.lab._figures.plots import plot_bars, plot_lines
+from mqlearn.lab._figures.route_diagram import draw_routes
+from mqlearn.lab._figures.site_map import draw_site
+from mqlearn.lab._scenes.demo_site import DemoSite
+from mqlearn.lab._scenes.deployment import Deployment, server_installed
+from mqlearn.lab._scenes.incident import incident
+from mqlearn.lab._scenes.threads import background, wait_until
 from mqlearn.lab._simulation import Simulation, simulate
-from mqlearn.lab._site_map import draw_site
-from mqlearn.lab._threads import background, wait_until
-from mqlearn.lab._trace import Trace, plot_depths, plot_timelines
-from mqlearn.lab._watch import watch
+from mqlearn.lab._tester import CrashReport, CrashRun, crash_test
+from mqlearn.lab._traces.monitor import monitor
+from mqlearn.lab._traces.trace import Trace, plot_depths, plot_timelines
+from mqlearn.lab._traces.watch import watch
 
 __all__ = [
     "COLORS",

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.reliable._checks import unescape
 from mqlearn.reliable._delivery import Delivery
 from mqlearn.reliable._holder import Holder

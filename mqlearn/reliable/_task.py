@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mqlearn._time_limit import start_thread
+from mqlearn._support.time_limit import start_thread
 from mqlearn.reliable._checks import check_seconds, unescape
 from mqlearn.reliable._delivery import Delivery
 from mqlearn.reliable.errors import BadMessage

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mqlearn.connection import RedisClient, _as_client
+from mqlearn.connection import RedisClient, as_client
 from mqlearn.reliable import _scripts
 from mqlearn.reliable._checks import check_count, check_seconds, escape, unescape
 from mqlearn.reliable._delivery import Claim, Delivery, microseconds, read_dead_record
@@ -42,7 +42,7 @@ class Broker:
         self, r: RedisClient | str, namespace: str = "default", *, result_ttl: float = 3600
     ) -> None:
         self._result_ttl_ms = round(1000 * check_seconds("result_ttl", result_ttl, least=0.001))
-        self._link = Link(_as_client(r))
+        self._link = Link(as_client(r))
         self._use_namespace(namespace)
 
     def use(self, r: RedisClient | str | None = None, namespace: str | None = None) -> None:
@@ -53,7 +53,7 @@ class Broker:
         if namespace is not None:
             self._use_namespace(namespace)
         if r is not None:
-            self._link = Link(_as_client(r))
+            self._link = Link(as_client(r))
 
     @property
     def namespace(self) -> str:

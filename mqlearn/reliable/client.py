@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.reliable._checks import check_seconds, escape
 from mqlearn.reliable._delivery import read_dead_record
 from mqlearn.reliable.broker import Broker

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar, overload
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.reliable._checks import check_count, check_seconds, escape
 from mqlearn.reliable._holder import Holder
 from mqlearn.reliable._shift import Shift

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 
 if TYPE_CHECKING:
     from mqlearn.routing._nodes import Call

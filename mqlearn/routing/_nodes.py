@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.routing._channel import Channel, Envelope
 from mqlearn.routing._report import NodeCount, NodeError
 from mqlearn.routing._route import Function, Step

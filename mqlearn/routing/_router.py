@@ -3,7 +3,7 @@
 import threading
 from typing import Self
 
-from mqlearn._events import Recorder
+from mqlearn._support.events import Recorder
 from mqlearn.pools import _require_count
 from mqlearn.routing._nodes import Node, Shared
 from mqlearn.routing._report import Report

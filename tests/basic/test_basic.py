@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from mqlearn.basic import Broker, Client, Worker
-from mqlearn.connection import _scratch_redis
+from mqlearn.connection import scratch_redis
 from mqlearn.lab import Trace, monitor, wait_until
 
 pytestmark = pytest.mark.usefixtures("no_thread_left")
@@ -164,7 +164,7 @@ def test_a_stop_that_comes_before_run_is_not_lost(broker, client):
 
 
 def test_an_outage_in_the_background_is_raised_at_the_end_of_the_block():
-    with _scratch_redis() as r:
+    with scratch_redis() as r:
         worker, _ = recording_worker(Broker(r), "charge")
     with pytest.raises(redis.ConnectionError), worker:
         worker._thread.join()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mqlearn import Broker, Client
-from mqlearn._process import KeptProcess
+from mqlearn._support.process import KeptProcess
 from mqlearn.lab import wait_until
 
 # -P keeps the current folder off the path, as it is for the installed `mqlearn` command.

@@ -28,7 +28,8 @@ pytestmark = pytest.mark.parametrize(
 
 @pytest.fixture(autouse=True)
 def load_answers(chapter):
-    importlib.import_module(f"tests.exercises.answers.ch{chapter:02}")
+    (path,) = Path(__file__).parent.glob(f"answers/ch{chapter:02}_*.py")
+    importlib.import_module(f"tests.exercises.answers.{path.stem}")
 
 
 def test_the_notebook_has_an_unsolved_stub(chapter, exercise):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from mqlearn import Broker, Client, connect
-from mqlearn._process import KeptProcess
+from mqlearn._support.process import KeptProcess
 from mqlearn.lab import RedisServer, wait_until
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="freezes workers with SIGSTOP")

@@ -9,7 +9,7 @@ import pytest
 import redis
 
 from mqlearn import connect, fresh_redis
-from mqlearn._server import RedisServer
+from mqlearn._support.server import RedisServer
 from mqlearn.reliable import Broker, BrokerUnavailable, Client, Worker
 from tests.reliable.helpers import PATIENCE, counts, wait_until
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from mqlearn.lab import _trace_plots
-from mqlearn.lab._chart import Chart
+from mqlearn.lab._figures.chart import Chart
 from mqlearn.lab._simulation.model import Job
 from mqlearn.lab._simulation.settings import MOST_JOBS, Settings, number, whole_number
-from mqlearn.lab._stays import Stay, depth_over_time
-from mqlearn.lab._trace import Trace
+from mqlearn.lab._traces import plots
+from mqlearn.lab._traces.stays import Stay, depth_over_time
+from mqlearn.lab._traces.trace import Trace
 
 
 class Simulation:
@@ -90,11 +90,11 @@ class Simulation:
         lines = {"the queue": self._queued()}
         if self.mean_blocked:
             lines["the producer"] = [_stay(j, j.arrived, j.accepted) for j in self._served]
-        return self._labelled(_trace_plots.depths(title, lines, self.duration))
+        return self._labelled(plots.depths(title, lines, self.duration))
 
     def plot_latency(self, title: str = "How long each job waited") -> Chart:
         """Draw each job's wait, in order of arrival."""
-        return self._labelled(_trace_plots.latency(title, self.waits()))
+        return self._labelled(plots.latency(title, self.waits()))
 
     @cached_property
     def _sorted_waits(self) -> list[float]:

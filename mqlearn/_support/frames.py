@@ -1,0 +1,17 @@
+"""Tell the learner's own lines in a traceback from those of libraries."""
+
+import os
+import sysconfig
+import traceback
+from pathlib import Path
+
+_LIBRARIES = (
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+    f"{Path(__file__).parents[1]}{os.sep}",
+    "<frozen",
+)
+
+
+def own_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
+    """Return the frames that belong to no library, innermost first. mqlearn is a library too."""
+    return [frame for frame in reversed(stack) if not frame.filename.startswith(_LIBRARIES)]

@@ -1,0 +1,58 @@
+"""A child process that cannot outlive this one."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+_KEEPER = str(Path(__file__).with_name("keeper.py"))
+
+
+class KeptProcess:
+    """Run `command` until it exits, `kill()` is called or this process ends, however it ends."""
+
+    def __init__(self, command: Sequence[str], cwd: str | Path | None = None) -> None:
+        self._owner = os.getpid()
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (open until kill)
+        self._last_output = ""
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-I", "-S", _KEEPER, *command],
+            cwd=cwd,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            start_new_session=True,  # so that interrupting a kernel does not end its servers
+        )
+        assert self._keeper.stdout is not None
+        with self._keeper.stdout as announcement:
+            pid = announcement.readline()
+        if not pid:
+            self.kill()
+            raise OSError(f"could not start {command[0]}:\n{self.output()}")
+        self.pid = int(pid)
+
+    @property
+    def running(self) -> bool:
+        return self._keeper.poll() is None
+
+    def output(self) -> str:
+        """Return all that the process has printed so far."""
+        if not self._log.closed:
+            self._log.seek(0)
+            self._last_output = self._log.read().decode(errors="replace")
+        return self._last_output
+
+    def wait(self, timeout: float | None = None) -> int:
+        """Wait for the process to exit by itself, and return its exit status."""
+        return self._keeper.wait(timeout)
+
+    def kill(self) -> None:
+        """End the process at once, as `kill -9` does, and wait until it is gone."""
+        if os.getpid() != self._owner or self._log.closed:
+            return  # a forked child must not end its parent's processes
+        self._keeper.communicate(b"x")
+        self.output()
+        self._log.close()

@@ -1,0 +1,1 @@
+"""The chapters' exercises and their judges: a module for each notebook."""

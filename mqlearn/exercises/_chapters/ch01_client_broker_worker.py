@@ -1,0 +1,138 @@
+"""Chapter 1: client, broker, worker."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mqlearn.connection import RedisClient
+from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.lab._figures.keys import show_keys
+
+
+def send(r: RedisClient, job: str) -> None:
+    r.lpush("jobs", job)  # in at the left, because the worker takes from the right
+
+
+def judge_fifo_send(answer: Any, run: Run) -> str:
+    for job in "abc":
+        answer(run.r, job)
+    run.show(show_keys(run.r, title="What your send left in Redis"))
+    run.expect(run.r.type("jobs") == "list", "Sent a, b, c; there is no list called `jobs`.")
+    received = run.r.rpop("jobs", 10)
+    run.expect(received == list("abc"), f"Sent a, b, c; received {listed(received)}.")
+    for job in "dd":
+        answer(run.r, job)
+    again = run.r.rpop("jobs", 10) or []
+    run.expect(again == list("dd"), f"Sent d twice; received {listed(again)}.")
+    return "Sent a, b, c; received a, b, c."
+
+
+def drain(r: RedisClient, handle: Callable[[str], object]) -> int:
+    count = 0
+    # Compare with None: an empty string is a message too.
+    while (message := r.rpop("jobs")) is not None:
+        handle(message)
+        count += 1
+    return count
+
+
+def judge_drain(answer: Any, run: Run) -> str:
+    for sent in (["7,2", "1,1", "3,4"], [], ["7,2", "", "3,4"]):
+        for message in sent:
+            run.r.lpush("jobs", message)
+        handled: list[str] = []
+        count = answer(run.r, handled.append)
+        run.expect(handled == sent, f"The queue held {sent}; `handle` got {handled[:8]}.")
+        left = run.r.llen("jobs")
+        run.expect(not left, f"{left} handled messages are still on the list, and would run again.")
+        run.expect(count == len(sent), f"It handled {len(sent)} messages, but returned {count!r}.")
+    return "It handled every message in order, the empty one too, and stopped at an empty list."
+
+
+def strict_parse(message: str) -> list[int]:
+    # int() raises ValueError by itself. The bug was in catching it.
+    return [int(part) for part in message.split(",")]
+
+
+def judge_strict_parse(answer: Any, run: Run) -> str:
+    for bad in ("7,two", "7.5,2", "7,", "", "7;2"):
+        try:
+            result = answer(bad)
+        except ValueError:
+            continue
+        run.expect(False, f"`strict_parse({bad!r})` returned {result!r}, with no ValueError.")
+    for good, numbers in {"7,2": [7, 2], "1,2,3": [1, 2, 3], "-4, 10": [-4, 10], "0": [0]}.items():
+        try:
+            result = answer(good)
+        except ValueError:
+            run.expect(False, f"`strict_parse({good!r})` raised, but it is a good message.")
+        run.expect(
+            result == numbers, f"`strict_parse({good!r})` returned {result!r}, not {numbers}."
+        )
+    return "Good messages became numbers, and bad ones were refused."
+
+
+class BoundedBroker:
+    def __init__(self, r: RedisClient, limit: int) -> None:
+        self.r = r
+        self.limit = limit
+
+    def send(self, message: str) -> bool:
+        # Ask Redis, not a counter of our own: other brokers use this list too.
+        if self.r.llen("jobs") >= self.limit:
+            return False
+        self.r.lpush("jobs", message)
+        return True
+
+    def receive(self) -> Any:
+        return self.r.rpop("jobs")
+
+
+def judge_bounded_broker(answer: Any, run: Run) -> str:
+    shop, worker = answer(run.r, 3), answer(run.r, 3)
+    accepted = [shop.send(job) for job in "abcd"]
+    run.expect(
+        accepted == [True, True, True, False],
+        f"With a limit of 3, sending a, b, c, d returned {listed(accepted)}.",
+    )
+    first = worker.receive()
+    run.expect(first == "a", f"Sent a, b, c; a second broker on that Redis received {first!r}.")
+    run.expect(shop.send("e"), "A second broker took a job, but the first still refused a new one.")
+    rest = [worker.receive() for _ in range(4)]
+    run.expect(
+        rest == ["b", "c", "e", None],
+        f"b, c, e should have been left; four more receives gave {listed(rest)}.",
+    )
+    single = answer(run.r, 1)
+    accepted = [single.send(job) for job in "fg"]
+    run.expect(accepted == [True, False], f"With a limit of 1, two sends gave {listed(accepted)}.")
+    return "It refused the job that did not fit, and took more once there was room."
+
+
+EXERCISES = [
+    Exercise(
+        "fifo-send",
+        judge_fifo_send,
+        hint="The worker pops from the right. At which end must a new job join, to leave last?",
+        solution=send,
+    ),
+    Exercise(
+        "drain-the-queue",
+        judge_drain,
+        hint="Pop in a loop. What does `rpop` return when the list is empty, and how does that "
+        "differ from an empty message?",
+        solution=drain,
+    ),
+    Exercise(
+        "strict-parse",
+        judge_strict_parse,
+        hint="Try `int('two')` in a cell. What becomes of that error in this function?",
+        solution=strict_parse,
+    ),
+    Exercise(
+        "bounded-broker",
+        judge_bounded_broker,
+        hint="The client and the worker each have their own broker object, so neither can keep "
+        "the count. Redis knows how long the list is.",
+        solution=BoundedBroker,
+    ),
+]

@@ -1,0 +1,278 @@
+"""Chapter 9: idempotency and the outbox."""
+
+import inspect
+import sqlite3
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Any
+from unittest.mock import patch
+
+from mqlearn.connection import RedisClient
+from mqlearn.exercises._chapters.ch07_crashes_acks_leases import (
+    _in_order,
+    _move_and_acknowledge,
+    _send,
+    recover,
+)
+from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, expect_guarantee
+from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._interleave import after_each_command
+
+Database = sqlite3.Connection
+
+_SCHEMA = """
+CREATE TABLE orders (id TEXT PRIMARY KEY);
+CREATE TABLE charges (order_id TEXT);
+CREATE TABLE done (key TEXT PRIMARY KEY);
+CREATE TABLE outbox (id INTEGER PRIMARY KEY, job TEXT);
+CREATE TABLE stock (units INTEGER);
+INSERT INTO stock VALUES (10);
+"""
+
+
+class _WatchedDatabase(Database):
+    """Lets a judge act just before a DELETE."""
+
+    before_delete: Callable[[], None] | None = None
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        if self.before_delete and sql.lstrip().upper().startswith("DELETE"):
+            self.before_delete()
+        return super().execute(sql, parameters)
+
+
+def _new_database() -> closing[_WatchedDatabase]:
+    db = _WatchedDatabase(":memory:")
+    db.executescript(_SCHEMA)
+    return closing(db)
+
+
+def _column(db: Database, query: str) -> list[Any]:
+    return [value for (value,) in db.execute(query)]
+
+
+def _charge_once(r: RedisClient, job: str, db: Database) -> None:
+    with db:
+        if db.execute("INSERT OR IGNORE INTO done VALUES (?)", [job]).rowcount:
+            db.execute("INSERT INTO charges VALUES (?)", [job])
+
+
+def _to_outbox(r: RedisClient, job: str, db: Database) -> None:
+    with db:
+        db.execute("INSERT INTO outbox (job) VALUES (?)", [job])
+
+
+def _restart_with(relay: Callable[..., object]) -> Callable[[RedisClient, Database], None]:
+    def restart(r: RedisClient, db: Database) -> None:
+        relay(r, db)
+        recover(r)
+
+    return restart
+
+
+def take_stock(r: RedisClient, job: str, db: Database) -> None:
+    # The key names the task as well as the order, because `charge` uses this table too.
+    with db:
+        if db.execute("INSERT OR IGNORE INTO done VALUES (?)", [f"stock:{job}"]).rowcount:
+            db.execute("UPDATE stock SET units = units - 1")
+
+
+def judge_stock(answer: Any, run: Run) -> str:
+    def taken(db: Database) -> int:
+        return int(10 - _column(db, "SELECT units FROM stock")[0])
+
+    expect_guarantee(
+        run,
+        "effectively-once",
+        _send,
+        _move_and_acknowledge,
+        recover,
+        jobs=["order-1"],
+        schema=_SCHEMA,
+        handler=lambda r, job, db: answer(r, job, db),
+        effects=lambda r, db: ["order-1"] * taken(db),
+    )
+    with _new_database() as db:
+        for job in ("order-1", "order-2", "order-1"):
+            answer(run.r, job, db)
+        run.expect(
+            taken(db) == 2,
+            f"order-1, order-2 and order-1 again took {taken(db)} of the stock, and should take 2.",
+        )
+        _charge_once(run.r, "order-3", db)
+        answer(run.r, "order-3", db)
+        run.expect(
+            taken(db) == 3,
+            "order-3 was charged first, and then it took no stock. "
+            f"The keys in `done` are {listed(_column(db, 'SELECT key FROM done'))}.",
+        )
+    return "Each order took one unit, whatever the crash and whichever task ran first."
+
+
+def pay(bank: Callable[..., object], job: str) -> None:
+    # Made from the job alone, so every delivery of it arrives at the same key.
+    bank(key=f"charge:{job}", order=job)
+
+
+def _keys_sent_and_forgotten(answer: Any, job: str) -> list[str]:
+    """Pay for `job`, then undo what the answer noted in its dictionaries, as a crash would."""
+    variables: list[object] = []
+    if inspect.isfunction(answer):
+        names = inspect.getclosurevars(answer)
+        variables = [*names.globals.values(), *names.nonlocals.values()]
+        variables += answer.__defaults__ or ()
+    keys: list[str] = []
+    with ExitStack() as undo:
+        for variable in variables:
+            if isinstance(variable, dict):
+                undo.enter_context(patch.dict(variable))
+        answer(lambda key, order: keys.append(str(key)), job)
+    return keys
+
+
+def judge_stable_key(answer: Any, run: Run) -> str:
+    def call_the_bank(r: RedisClient, job: str) -> None:
+        answer(lambda key, order: r.hsetnx("bank", str(key), order), job)
+
+    expect_guarantee(
+        run,
+        "effectively-once",
+        _send,
+        _move_and_acknowledge,
+        recover,
+        handler=call_the_bank,
+        effects=lambda r: r.hvals("bank"),
+    )
+    # The crash tester cannot wipe the notebook's variables, or start a new Python.
+    job = "order-99"
+    keys = _keys_sent_and_forgotten(answer, job)
+    run.expect(
+        keys == _keys_sent_and_forgotten(answer, job),
+        f"A new worker sent a different key for {job}. A crash wipes the worker's variables, so "
+        "it cannot remember a key in one.",
+    )
+    run.expect(
+        str(abs(hash(job))) not in "".join(keys),
+        "`hash` of a string differs from one Python process to the next, so a new worker would "
+        "send a different key.",
+    )
+    return "The bank heard some requests twice, and charged each order once."
+
+
+def relay(r: RedisClient, db: Database) -> None:
+    rows = db.execute("SELECT id, job FROM outbox ORDER BY id").fetchall()
+    if rows:
+        # Push first: a crash then repeats these jobs, and does not lose them.
+        r.lpush("jobs", *[job for _, job in rows])
+        with db:
+            # Only the rows that we pushed. A checkout may have added more since we looked.
+            db.executemany("DELETE FROM outbox WHERE id = ?", [[row_id] for row_id, _ in rows])
+
+
+def judge_relay(answer: Any, run: Run) -> str:
+    expect_guarantee(
+        run,
+        "at-least-once",
+        _to_outbox,
+        _move_and_acknowledge,
+        _restart_with(answer),
+        jobs=["order-1"],
+        schema=_SCHEMA,
+    )
+    with _new_database() as db:
+        late = ["order-3"]
+
+        def check_out_meanwhile(*_: object) -> None:
+            # SQLite lets one writer in at a time, so a checkout waits for an open transaction.
+            if late and not db.in_transaction:
+                _to_outbox(run.r, late.pop(), db)
+
+        for job in ("order-1", "order-2"):
+            _to_outbox(run.r, job, db)
+        db.before_delete = check_out_meanwhile
+        with after_each_command(run.r, check_out_meanwhile):
+            answer(run.r, db)
+        run.expect(not db.in_transaction, "The relay returned without committing its changes.")
+        check_out_meanwhile()
+        answer(run.r, db)
+        db.rollback()
+        run.expect(
+            _in_order(run.r) == ["order-1", "order-2", "order-3"],
+            "order-1 and order-2 were in the outbox, and order-3 came in while the relay was "
+            f"running. After two calls, workers get {listed(_in_order(run.r))}.",
+        )
+        left = _column(db, "SELECT job FROM outbox")
+        run.expect(not left, f"Every job was pushed, but the outbox still holds {listed(left)}.")
+    return "No crash lost a job, and neither did a checkout in the middle of the relay."
+
+
+def checkout(r: RedisClient, job: str, db: Database) -> None:
+    # The order's own row is the idempotency key.
+    with db:
+        if db.execute("INSERT OR IGNORE INTO orders VALUES (?)", [job]).rowcount:
+            db.execute("INSERT INTO outbox (job) VALUES (?)", [job])
+
+
+def judge_double_click(answer: Any, run: Run) -> str:
+    def charge_if_saved(r: RedisClient, job: str, db: Database) -> None:
+        if job in _column(db, "SELECT id FROM orders"):
+            _charge_once(r, job, db)
+
+    expect_guarantee(
+        run,
+        "effectively-once",
+        lambda r, job, db: answer(r, job, db),
+        _move_and_acknowledge,
+        _restart_with(relay),
+        jobs=["order-1"],
+        crash_send=True,
+        schema=_SCHEMA,
+        handler=charge_if_saved,
+        effects=lambda r, db: _column(db, "SELECT order_id FROM charges"),
+    )
+    with _new_database() as db:
+        for job in ("order-1", "order-2", "order-1"):
+            answer(run.r, job, db)
+            relay(run.r, db)
+        run.expect(
+            _in_order(run.r) == ["order-1", "order-2"],
+            "Checked out order-1, order-2 and order-1 again, with the relay running in between. "
+            f"Workers get {listed(_in_order(run.r))}.",
+        )
+    return "Each order was saved and queued together or not at all, and a repeat changed nothing."
+
+
+EXERCISES = [
+    Exercise(
+        "take-stock-once",
+        judge_stock,
+        hint="Start from `charge_once`. If order-1 has already been charged, what is in `done`, "
+        "and what will your function make of it?",
+        solution=take_stock,
+        time_limit=CRASH_TIME_LIMIT,
+    ),
+    Exercise(
+        "stable-key",
+        judge_stable_key,
+        hint="The worker that repeats a job remembers nothing of the one that died. What do the "
+        "two have in common?",
+        solution=pay,
+        time_limit=CRASH_TIME_LIMIT,
+    ),
+    Exercise(
+        "batch-relay",
+        judge_relay,
+        hint="First, which is safe to do twice: the push or the delete? Second, which rows does "
+        "that `DELETE` remove, and are they the rows that you read?",
+        solution=relay,
+        time_limit=CRASH_TIME_LIMIT,
+    ),
+    Exercise(
+        "double-click",
+        judge_double_click,
+        hint="The outbox forgets a job once it is relayed, so it cannot tell you that you have "
+        "seen an order before. Which table never forgets?",
+        solution=checkout,
+        time_limit=CRASH_TIME_LIMIT,
+    ),
+]

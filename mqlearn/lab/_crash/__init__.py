@@ -1,6 +1,0 @@
-"""The crash tester. Read `tester` first, then `replay`, then `process`."""
-
-from mqlearn.lab._crash.report import CrashReport, CrashRun
-from mqlearn.lab._crash.tester import crash_test
-
-__all__ = ["CrashReport", "CrashRun", "crash_test"]

@@ -1,0 +1,90 @@
+"""The one kind of figure that the course draws, and its colours."""
+
+import base64
+import html
+import io
+import textwrap
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from mqlearn._support.text import printable
+
+# The Okabe-Ito palette, which people with each common kind of colour blindness can tell apart.
+COLORS = {
+    "scheduled": "#56B4E9",
+    "ready": "#E69F00",
+    "running": "#0072B2",
+    "done": "#009E73",
+    "failed": "#D55E00",
+    "lost": "#CC79A7",
+    "dead": "#333333",
+    "dropped": "#F0E442",
+    "blocked": "#999999",
+}
+SERIES = [COLORS[s] for s in ("running", "ready", "done", "lost", "failed", "scheduled", "dead")]
+LINE_STYLES = ["-", "--", "-.", ":"]
+INK = "#222222"
+GRID = "#e6e6e6"
+_DPI = 100
+
+
+class Chart(Figure):
+    """A matplotlib figure that a notebook shows as a PNG with alt text.
+
+    The background is opaque white, so it reads the same in a dark theme. `alt` describes it to a
+    screen reader, after the title. `size` is in inches. Draw on the axes that `panels()` returns.
+    """
+
+    def __init__(self, title: str, alt: str = "", size: tuple[float, float] = (8, 3.2)) -> None:
+        super().__init__(figsize=size, dpi=_DPI, facecolor="white", layout="constrained")
+        FigureCanvasAgg(self)
+        self.alt = f"{title}. {alt}" if alt else title
+        heading = textwrap.fill(title, int(size[0] * 9.8))
+        self.suptitle(heading, x=0.01, ha="left", fontsize=12, fontweight="bold", color=INK)
+
+    def panels(self, rows: int = 1, columns: int = 1, **options: Any) -> list[Axes]:
+        """Add a grid of axes, and return them row by row. `options` go to `subplots`."""
+        panels = list(self.subplots(rows, columns, squeeze=False, **options).flat)
+        for panel in panels:
+            panel.spines[["top", "right"]].set_visible(False)
+            panel.set_prop_cycle(color=SERIES)
+            panel.set_axisbelow(True)
+        return panels
+
+    def draw(self, renderer: Any) -> None:
+        # Labels hold users' text, and matplotlib would read "$5 or $6" as a formula.
+        for text in self.findobj(Text):
+            text.set_parse_math(False)
+        for axis in (a for panel in self.axes for a in (panel.xaxis, panel.yaxis)):
+            if axis.get_scale() == "log":
+                axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+                axis.set_minor_formatter(NullFormatter())
+        with rc_context({"text.parse_math": False}):
+            super().draw(renderer)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=_DPI, facecolor="white", metadata={"Software": None})
+        data = base64.b64encode(png.getvalue()).decode()
+        # JupyterLab gives a plain PNG output no alt text, so there is an HTML form as well.
+        image = f'<img alt="{html.escape(self.alt)}" src="data:image/png;base64,{data}">'
+        return {"image/png": data, "text/html": image, "text/plain": repr(self)}
+
+    def __repr__(self) -> str:
+        return "<Chart>"
+
+
+def shorten(value: object, width: int) -> str:
+    """Return `value` as one printable line of at most `width` characters."""
+    text = printable(str(value)[: width + 1])
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def text_color_on(state: str) -> str:
+    return "white" if state in ("running", "done", "failed", "dead") else INK

@@ -1,0 +1,1 @@
+"""Things to experiment on: a web site, real processes, faulty shops, background loops."""

@@ -1,0 +1,77 @@
+"""A real Redis and real worker processes, for the length of a `with` block."""
+
+import shlex
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from mqlearn._support.process import KeptProcess
+from mqlearn._support.server import RedisServer
+from mqlearn.lab._scenes.threads import wait_until
+from mqlearn.reliable import Broker, Client
+
+SKIPPED = "Skipped: this cell needs redis-server, which is not installed."
+_PATIENCE = 60
+
+
+def server_installed() -> bool:
+    """Say whether redis-server is on the PATH. If it is not, print that the cell is skipped."""
+    found = shutil.which("redis-server") is not None
+    if not found:
+        print(SKIPPED)
+    return found
+
+
+class Deployment:
+    """A temporary `folder` whose tasks.py holds the source `tasks`, and a private `redis`.
+
+    `redis_options` go to redis-server, which keeps its files in the folder. `broker` and `client`
+    use that server. When the block ends, every process is killed and the folder is deleted.
+    """
+
+    def __init__(self, tasks: str, *redis_options: str) -> None:
+        self._tasks = tasks
+        self._redis_options = redis_options
+
+    def __enter__(self) -> Self:
+        with ExitStack() as undo:  # so that an interrupt in here leaves nothing behind either
+            self.folder = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="mqlearn-")))
+            (self.folder / "tasks.py").write_text(self._tasks, encoding="utf-8")
+            self.redis = RedisServer(*self._redis_options, directory=self.folder)
+            undo.callback(self.redis.kill)
+            self.broker = Broker(self.redis.start().url)
+            self.client = Client(self.broker)
+            self._undo = undo.pop_all()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._undo.close()
+
+    def start(self, command: str) -> KeptProcess:
+        """Start a "mqlearn worker ..." command in the folder, and return once it is at work.
+
+        The process has a `pid`, `running`, `output()`, and `kill()`, which is `kill -9`.
+        """
+        process = self._launch(command)
+        wait_until(lambda: "started" in process.output() or not process.running, _PATIENCE)
+        if not process.running:
+            raise RuntimeError(f"`{command}` ended. It said:\n{process.output()}")
+        return process
+
+    def run(self, command: str) -> None:
+        """Run any other "mqlearn ..." command to its end, and print what a terminal would show."""
+        process = self._launch(command)
+        process.wait(_PATIENCE)
+        print(f"$ {command}\n{process.output()}", end="")
+
+    def _launch(self, command: str) -> KeptProcess:
+        words = shlex.split(command)
+        if len(words) < 2 or words[0] != "mqlearn":
+            raise ValueError(f"expected a command such as 'mqlearn stats', not {command!r}")
+        words[2:2] = ["--url", self.redis.url]
+        process = KeptProcess([sys.executable, "-m", *words], cwd=self.folder)
+        self._undo.callback(process.kill)
+        return process

@@ -1,0 +1,160 @@
+"""Shops with one hidden fault each, for chapter 13's drills. Reading on spoils them."""
+
+import threading
+import time
+from collections import Counter
+from itertools import pairwise
+from typing import Any
+
+import redis
+
+from mqlearn.connection import RedisClient, as_client, fresh_redis
+from mqlearn.lab._traces.trace import Trace
+from mqlearn.reliable import Broker, Client, Retry, Worker
+
+_ORDERS = 3
+_CLOSING_TIME = 10
+_LONGEST_LEASE = 30
+_MOST_BANK_CALLS = 100
+_SLOW_CHARGE = 0.15
+_SHORT_LEASE = 0.05
+_QUIET_THE_BANK_NEEDS = 0.5
+
+
+def incident(number: int, r: RedisClient | None = None) -> "Shop":
+    """Return a shop with hidden fault 1, 2 or 3, on `r` or on a fresh Redis."""
+    if number not in _INCIDENTS:
+        raise ValueError(f"the incidents are numbered 1, 2 and 3, not {number!r}")
+    return _INCIDENTS[number](fresh_redis() if r is None else as_client(r))
+
+
+class Shop:
+    """A `worker` that serves the tasks `charge`, `email` and `ship`, and the means to watch it."""
+
+    def __init__(self, r: RedisClient) -> None:
+        self.r = r
+        self.broker = Broker(r)
+        self.trace = Trace()
+        self.client = Client(self.broker, trace=self.trace)
+        self._interpreter_lock = threading.Lock()
+        workers_broker = Broker(_held_up_by(self._interpreter_lock, r))
+        self.worker = Worker(workers_broker, id="worker", trace=self.trace)
+        self._orders: list[str] = []
+        self._effects: Counter[tuple[str, str]] = Counter()
+        self._bank_calls: list[float] = []
+        self._set_up()
+
+    def charge(self, order: str) -> None:
+        self._bank_calls.append(time.monotonic())
+        self._call_the_bank()
+        self._effects["charged", order] += 1
+        for task in ("email", "ship"):
+            self._send(task, order)
+
+    def email(self, order: str) -> None:
+        time.sleep(0.02)
+        self._effects["emailed", order] += 1
+
+    def ship(self, order: str) -> None:
+        time.sleep(0.02)
+        self._effects["shipped", order] += 1
+
+    def run(self) -> str:
+        """Take three new orders, work until there is no more to do, and say how it went."""
+        self._orders += [f"order-{len(self._orders) + n + 1}" for n in range(_ORDERS)]
+        self._bank_calls.clear()
+        for order in self._orders[-_ORDERS:]:
+            self._send("charge", order)
+        closes = time.monotonic() + _CLOSING_TIME
+        while time.monotonic() < closes and len(self._bank_calls) <= _MOST_BANK_CALLS:
+            awaited = self.broker.stats()["scheduled"]
+            if not self.worker.step():
+                if not awaited:
+                    break
+                time.sleep(0.02)
+        return "\n".join(self.complaints()) or "The shop is well."
+
+    def complaints(self) -> list[str]:
+        """Return the promises that the last run broke."""
+        found = []
+        for effect in ("charged", "emailed", "shipped"):
+            times = {order: self._effects[effect, order] for order in self._orders[-_ORDERS:]}
+            if never := [order for order in times if times[order] == 0]:
+                found.append(f"Never {effect}: {', '.join(never)}.")
+            if again := [order for order in times if times[order] > 1]:
+                found.append(f"{effect.capitalize()} more than once: {', '.join(again)}.")
+        if len(self._bank_calls) > _MOST_BANK_CALLS:
+            found.append(f"The bank was called more than {_MOST_BANK_CALLS} times.")
+        if self.worker.lease > _LONGEST_LEASE:
+            found.append(f"After a crash, an order would be stuck for {self.worker.lease:,g} s.")
+        return found
+
+    def _set_up(self) -> None:
+        for task in (self.charge, self.email, self.ship):
+            self.worker.task(task)
+
+    def _call_the_bank(self) -> None:
+        time.sleep(0.02)
+
+    def _send(self, task: str, order: str) -> None:
+        self.client.options(job_id=order.replace("order", task)).send(task, order)
+
+    def __repr__(self) -> str:
+        return "<Shop>"
+
+
+class _ShortLease(Shop):
+    """The bank's library holds the interpreter lock, so no heartbeat leaves during a charge."""
+
+    def _set_up(self) -> None:
+        super()._set_up()
+        self.worker.configure(lease=_SHORT_LEASE)
+        self._neighbour = Worker(self.broker)
+        self._neighbour.task(lambda: None, name="stocktake")
+
+    def _call_the_bank(self) -> None:
+        with self._interpreter_lock:
+            time.sleep(_SLOW_CHARGE)
+            self._neighbour.step()  # any worker that asks for a job takes back expired leases
+
+
+class _RetryStorm(Shop):
+    """The bank is overloaded as each run begins, and recovers only when it is left alone."""
+
+    def _set_up(self) -> None:
+        super()._set_up()
+        self.worker.task(self.charge, retry=Retry(attempts=12, base=0))
+
+    def _call_the_bank(self) -> None:
+        super()._call_the_bank()
+        calls = self._bank_calls
+        if all(b - a < _QUIET_THE_BANK_NEEDS for a, b in pairwise(calls)):
+            raise ConnectionError("the bank is overloaded, and needs half a second of quiet")
+
+
+class _UnservedTask(Shop):
+    """The task was renamed in the worker, and not where it is sent."""
+
+    def _set_up(self) -> None:
+        self.worker.task(self.charge)
+        self.worker.task(self.email)
+        self.worker.task(self.ship, name="shipping")
+
+
+_INCIDENTS: dict[int, type[Shop]] = {1: _ShortLease, 2: _RetryStorm, 3: _UnservedTask}
+
+
+def _held_up_by(lock: threading.Lock, r: RedisClient) -> RedisClient:
+    """Return a client of the same Redis that can send nothing while `lock` is held.
+
+    It stands in for the real interpreter lock, which would stop fakeredis too.
+    """
+    pool = r.connection_pool
+
+    class Connection(pool.connection_class):  # type: ignore[misc, name-defined]
+        def send_packed_command(self, *args: Any, **kwargs: Any) -> None:
+            with lock:
+                pass
+            super().send_packed_command(*args, **kwargs)
+
+    return redis.Redis.from_pool(redis.ConnectionPool(Connection, **pool.connection_kwargs))

@@ -1,0 +1,139 @@
+"""The Redis under test: empty it, move its clock on, run a command on it, look for a job in it."""
+
+import hashlib
+from typing import Any
+
+from fakeredis import FakeRedis
+
+from mqlearn.connection import RedisClient
+from mqlearn.lab._tester.stand_ins import fakeredis_clock
+
+_BLOCKING_POPS = {"BLPOP", "BRPOP", "BRPOPLPUSH", "BLMOVE", "BZPOPMIN", "BZPOPMAX"}
+_READ_ALL = {
+    "string": ["GET"],
+    "list": ["LRANGE", "0", "-1"],
+    "set": ["SMEMBERS"],
+    "zset": ["ZRANGE", "0", "-1"],
+    "hash": ["HGETALL"],
+    "stream": ["XRANGE", "-", "+"],
+}
+# Goes in front of a script, on one line so that the line numbers in its errors stay right.
+_SHIFT_TIME_IN_LUA = (
+    "local function shifted(call) return function(name, ...) local reply = call(name, ...) "
+    "if string.upper(name) ~= 'TIME' then return reply end "
+    "local us = reply[1] * 1e6 + reply[2] + %d "
+    "return {string.format('%%d', us / 1e6), string.format('%%d', us %% 1e6)} end end "
+    "local redis = setmetatable("
+    "{call = shifted(redis.call), pcall = shifted(redis.pcall)}, {__index = redis}) "
+)
+
+
+class Server:
+    """fakeredis reads the stand-in clock. A real server cannot, so its data is aged instead."""
+
+    def __init__(self, r: RedisClient) -> None:
+        self.r = r
+        self.seconds_ahead = 0.0
+        self.scripts: dict[str, str] = {}  # by SHA-1; like Redis's own cache, it outlives a flush
+        self._real = not isinstance(r, FakeRedis)
+
+    def reset(self) -> None:
+        self.r.flushall()
+        self.seconds_ahead = 0
+
+    def move_clock(self, seconds: float) -> None:
+        self.seconds_ahead += seconds
+        if not self._real:
+            return
+        milliseconds = round(seconds * 1000)
+        for key in self.r.keys("*"):
+            if self.r.type(key) == "stream":
+                self._age_pending_entries(key, milliseconds)
+            if (left := self.r.pttl(key)) >= 0:
+                self.r.pexpire(key, left - milliseconds)
+
+    def _age_pending_entries(self, stream: str, milliseconds: int) -> None:
+        for group in (info["name"] for info in self.r.xinfo_groups(stream)):
+            for entry in self.r.xpending_range(stream, group, "-", "+", 1000):
+                idle = entry["time_since_delivered"] + milliseconds
+                ids = [entry["message_id"]]
+                self.r.xclaim(stream, group, entry["consumer"], 0, ids, idle=idle, justid=True)
+
+    def run(self, connection: Any, words: list[str], **read_options: Any) -> Any:
+        """Run one command on the moved clock, and return its reply."""
+        ahead = round(self.seconds_ahead * 1_000_000) if self._real else 0
+        if words[0] == "EVALSHA" and words[1] in self.scripts:
+            words = ["EVAL", self.scripts[words[1]], *words[2:]]
+        elif words[0] == "EVAL":
+            self.scripts[_sha1(words[1])] = words[1]
+        elif words[:2] == ["SCRIPT", "LOAD"]:
+            self.scripts[_sha1(words[2])] = words[2]
+        if ahead and words[0] == "EVAL":
+            words = ["EVAL", _with_time_shifted(words[1], ahead), *words[2:]]
+        fakeredis_clock.seconds_ahead = self.seconds_ahead
+        try:
+            connection.send_command(*words)
+            reply = connection.read_response(**read_options)
+        finally:
+            fakeredis_clock.seconds_ahead = 0
+        if ahead and words[0] == "TIME" and reply != "QUEUED":
+            now = int(reply[0]) * 1_000_000 + int(reply[1]) + ahead
+            return [str(part) for part in divmod(now, 1_000_000)]
+        return reply
+
+    def run_without_blocking(self, connection: Any, words: list[str]) -> Any:
+        """Run a blocking command as if its time were up. Nobody else could wake it."""
+        if words[0].startswith("XREAD"):
+            at = _block_option(words)
+            return self.run(connection, words[:at] + words[at + 2 :])
+        # Inside a transaction, no command blocks.
+        self.run(connection, ["MULTI"])
+        try:
+            self.run(connection, words)
+        finally:
+            (reply,) = self.run(connection, ["EXEC"])
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def contents(self) -> dict[str, Any]:
+        """Return all that is stored, by place, such as "the list orders"."""
+        found = {}
+        connection = self.r.connection_pool.get_connection()
+        try:
+            for key in sorted(self.run(connection, ["KEYS", "*"])):
+                kind = self.run(connection, ["TYPE", key])
+                name, *options = _READ_ALL.get(kind, ["TYPE"])
+                noun = {"zset": "sorted set", "string": "key"}.get(kind, kind)
+                found[f"the {noun} {key}"] = [key, self.run(connection, [name, key, *options])]
+        finally:
+            self.r.connection_pool.release(connection)
+        return found
+
+
+def _sha1(source: str) -> str:
+    return hashlib.sha1(source.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest()
+
+
+def _with_time_shifted(source: str, microseconds: int) -> str:
+    flags = source[: source.find("\n") + 1] if source.startswith("#!") else ""  # must stay first
+    return flags + _SHIFT_TIME_IN_LUA % microseconds + source.removeprefix(flags)
+
+
+def blocking_timeout(words: list[str]) -> float | None:
+    """Return how long a command may block, where 0 is for ever, or None if it does not block."""
+    try:
+        if words[0] in _BLOCKING_POPS:
+            return float(words[-1])
+        if words[0] in ("BLMPOP", "BZMPOP"):
+            return float(words[1])
+        if words[0].startswith("XREAD"):
+            return float(words[_block_option(words) + 1]) / 1000
+    except (ValueError, IndexError):
+        pass  # it has no BLOCK, or is malformed and Redis will say so
+    return None
+
+
+def _block_option(words: list[str]) -> int:
+    upper = [word.upper() for word in words]
+    return upper.index("BLOCK", 4 if words[0] == "XREADGROUP" else 1, upper.index("STREAMS"))
