@@ -15,6 +15,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
+from mqlearn._support.checks import check_count
 from mqlearn._support.events import Recorder
 
 __all__ = ["PoolOfWorkers", "SharedQueuePool"]
@@ -36,23 +37,15 @@ class _Job:
     future: Future[Any]
 
 
-def _require_count(name: str, value: object, at_least: int) -> None:
-    if not isinstance(value, int) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if value < at_least:
-        raise ValueError(f"{name} must be at least {at_least}, not {value}")
-
-
 class _Pool(Executor):
     """What the two pools share: all but the way a job gets from `submit` to a worker."""
 
     def __init__(
         self, max_workers: int, on_result: _OnResult | None, trace: Recorder | None
     ) -> None:
-        _require_count("max_workers", max_workers, at_least=1)
         if on_result is not None and not callable(on_result):
             raise TypeError(f"on_result must be a function, not {on_result!r}")
-        self._max_workers = max_workers
+        self._max_workers = check_count("max_workers", max_workers)
         self._on_result = on_result
         self._trace = trace
         self._job_numbers = itertools.count(1)
@@ -199,7 +192,7 @@ class PoolOfWorkers(_Pool):
         trace: Recorder | None = None,
     ) -> None:
         super().__init__(max_workers, on_result, trace)
-        _require_count("min_workers", min_workers, at_least=0)
+        min_workers = check_count("min_workers", min_workers, least=0)
         if min_workers > max_workers:
             raise ValueError(f"min_workers={min_workers} is more than max_workers={max_workers}")
         # A worker is known by its inbox, which holds its next job, or None for "go home".
@@ -251,13 +244,11 @@ class SharedQueuePool(_Pool):
         trace: Recorder | None = None,
     ) -> None:
         super().__init__(max_workers, on_result, trace)
-        if capacity is not None:
-            _require_count("capacity", capacity, at_least=0)
-        self._capacity = capacity
+        self._capacity = None if capacity is None else check_count("capacity", capacity, least=0)
         self._jobs: OrderedDict[Future[Any], _Job] = OrderedDict()  # a queue that a job can leave
         self._job_added = threading.Condition(self._lock)
-        self._idle = max_workers
-        self._start_with(max_workers, partial(self._start_worker, self._take, self._count_idle))
+        self._idle = self._max_workers
+        self._start_with(self._idle, partial(self._start_worker, self._take, self._count_idle))
 
     def _has_room(self) -> bool:
         # A job that an idle worker is about to take is not waiting.

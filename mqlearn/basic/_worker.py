@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Self
 
+from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.events import Recorder
 from mqlearn.basic._broker import Broker
 from mqlearn.basic._message import check_task_name, decode
@@ -40,12 +41,10 @@ class Worker:
             raise TypeError("a Worker takes a broker: write Worker(Broker(r))")
         if wait not in loops:
             raise ValueError(f"wait must be 'block', 'doorbell' or 'poll', not {wait!r}")
-        if not isinstance(interval, int | float) or not 0 < interval < threading.TIMEOUT_MAX:
-            raise ValueError(f"interval must be a number of seconds above 0, not {interval!r}")
         self.id = id or f"worker-{uuid.uuid4().hex[:6]}"
         self._broker = broker
         self._loop = loops[wait]
-        self._interval = interval
+        self._interval = check_seconds("interval", interval, least=MICROSECOND)
         self._trace = trace
         self._registry: dict[str, Callable[..., Any]] = {}
         self._turn = 0

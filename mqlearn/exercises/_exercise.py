@@ -1,12 +1,14 @@
 """What an exercise is, and what its judge has to work with."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.time_limit import start_thread
 from mqlearn.connection import RedisClient
 from mqlearn.lab._figures.chart import Chart
@@ -74,8 +76,7 @@ class Exercise:
             raise ValueError(f"an exercise's id is a name such as 'fifo-send', not {self.id!r}")
         if not callable(self.judge):
             raise TypeError("judge must be a function of (answer, run)")
-        if not isinstance(self.time_limit, int | float) or not self.time_limit > 0:
-            raise ValueError(f"time_limit must be a number of seconds above 0: {self.time_limit!r}")
+        check_seconds("time_limit", self.time_limit, least=MICROSECOND, most=math.inf)
 
 
 def listed(items: Any, most: int = 8) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
+from mqlearn._support.checks import check_count
+
 Function = Callable[[Any], Any]
 
 
@@ -100,8 +102,10 @@ class Route:
 
     def _add_function(self, kind: str, function: Function, workers: int, step: Function) -> Self:
         self._require_function(kind, function)
-        if not isinstance(workers, int) or workers < 1:
-            self._refuse(f"workers must be a whole number, 1 or more, not {workers!r}")
+        try:
+            workers = check_count("workers", workers)
+        except ValueError as error:
+            self._refuse(str(error))
         label = str(getattr(function, "__name__", ""))
         anonymous = function is iter or label == "<lambda>"
         return self._add(kind, "" if anonymous else label, step, workers)

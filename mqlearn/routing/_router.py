@@ -3,8 +3,8 @@
 import threading
 from typing import Self
 
+from mqlearn._support.checks import check_count
 from mqlearn._support.events import Recorder
-from mqlearn.pools import _require_count
 from mqlearn.routing._nodes import Node, Shared
 from mqlearn.routing._report import Report
 from mqlearn.routing._route import Route, RouteError
@@ -20,7 +20,7 @@ class Router:
     """
 
     def __init__(self, *, capacity: int = 16, trace: Recorder | None = None) -> None:
-        _require_count("capacity", capacity, at_least=1)
+        capacity = check_count("capacity", capacity)
         if trace is not None and (isinstance(trace, type) or not hasattr(trace, "record")):
             raise TypeError(f"trace must be a Trace(), not {trace!r}")
         self._routes: dict[str, Route] = {}

@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler
 from typing import Self
 from urllib.parse import urlsplit
 
+from mqlearn._support.checks import check_seconds
+
 _SHELVES = {
     "tea": ["assam", "chai", "green", "oolong", "white"],
     "coffee": ["decaf", "espresso", "filter", "mocha"],
@@ -52,9 +54,7 @@ class DemoSite:
     """
 
     def __init__(self, delay: float = 0.02) -> None:
-        if not isinstance(delay, int | float) or not 0 <= delay <= 1:
-            raise ValueError(f"delay must be between 0 and 1 second, not {delay!r}")
-        self._delay = delay
+        self._delay = check_seconds("delay", delay, most=1)
         self.requests: list[str] = []
         self.other_host_requests: list[str] = []
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from mqlearn._support.checks import check_count, check_number
 from mqlearn.lab._figures.chart import Chart
 from mqlearn.lab._simulation.model import Job
-from mqlearn.lab._simulation.settings import MOST_JOBS, Settings, number, whole_number
+from mqlearn.lab._simulation.settings import MOST_JOBS, Settings
 from mqlearn.lab._traces import plots
 from mqlearn.lab._traces.stays import Stay, depth_over_time
 from mqlearn.lab._traces.trace import Trace
@@ -41,7 +42,7 @@ class Simulation:
 
     def percentile(self, percent: float) -> float:
         """Return the shortest wait that at least `percent` in 100 of the jobs did not exceed."""
-        covered = number("percent", percent, 0, 100) * self.done / 100
+        covered = check_number("percent", percent, 0, 100) * self.done / 100
         rank = math.ceil(round(covered, 6))  # or a float's last digit could round up a whole job
         return self._sorted_waits[max(rank, 1) - 1]
 
@@ -63,7 +64,7 @@ class Simulation:
 
     def trace(self, jobs: int | None = None) -> Trace:
         """Return the run, or its first `jobs` jobs, as the Trace that a real pool would leave."""
-        first = None if jobs is None else whole_number("jobs", jobs, 1, MOST_JOBS)
+        first = None if jobs is None else check_count("jobs", jobs, 1, MOST_JOBS)
         trace, producer_free = Trace(), 0.0
         for job in self._jobs[:first]:
             queue = f"queue-{job.queue + 1}" if self._settings.queue_for_each_worker else "jobs"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.connection import scratch_redis
 from mqlearn.lab._tester.process import Point
@@ -53,9 +54,8 @@ def crash_test(
     optional = {"recover": recover, "handler": handler, "effects": effects}
     functions |= {name: f for name, f in optional.items() if f is not None}
     adapted = {name: _taking_db_first(name, f, schema is not None) for name, f in functions.items()}
-    _check_seconds(downtime=downtime, time_limit=time_limit)
-    if not time_limit:
-        raise ValueError("time_limit must be more than 0 seconds")
+    downtime = check_seconds("downtime", downtime, most=_MOST_SECONDS)
+    time_limit = check_seconds("time_limit", time_limit, least=MICROSECOND, most=_MOST_SECONDS)
     program = Program(adapted, _checked_jobs(jobs), crash_send, schema, downtime, time_limit)
     for _ in range(_TRIES):
         with scratch_redis() as r, stand_ins(functions.values()):
@@ -134,11 +134,3 @@ def _checked_jobs(jobs: Iterable[str]) -> tuple[str, ...]:
     if not 1 <= len(names) <= _MOST_JOBS or len(set(names)) < len(names):
         raise ValueError(f"jobs must be 1 to {_MOST_JOBS} names, all different")
     return names
-
-
-def _check_seconds(**durations: float) -> None:
-    for name, value in durations.items():
-        if not isinstance(value, int | float):
-            raise TypeError(f"{name} must be a number of seconds, not {type(value).__name__}")
-        if not 0 <= value <= _MOST_SECONDS:
-            raise ValueError(f"{name} must be from 0 to {_MOST_SECONDS:,} seconds, not {value}")
