@@ -3,12 +3,16 @@
 import threading
 from collections import deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from mqlearn._support.events import Recorder
 
-if TYPE_CHECKING:
-    from mqlearn.routing._nodes import Call
+
+class Caller(Protocol):
+    """The node that sent a request to another route, and gets the replies."""
+
+    def pass_on(self, envelope: "Envelope") -> None: ...
+    def count_in_flight(self, change: int) -> None: ...
 
 
 @dataclass(slots=True)
@@ -16,8 +20,8 @@ class Envelope:
     """Wraps a message, so that no message can be mistaken for Stop or for "nothing"."""
 
     message: Any
-    number: int  # of the source's item that it came from; a trace shows it as the job
-    callers: tuple["Call", ...] = ()  # a request's return addresses, the innermost last
+    number: int  # which of the source's items it came from; a trace calls that its job
+    callers: tuple[Caller, ...] = ()  # a request's return addresses, the innermost last
 
 
 class Stop:

@@ -1,22 +1,19 @@
 """The figure: a row for each crash point, a column for each job."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from mqlearn.lab._figures.chart import COLORS, INK, Chart, shorten, text_color_on
-
-if TYPE_CHECKING:
-    from mqlearn.lab._tester.report import CrashRun
+from mqlearn.lab._tester.run import CrashRun
 
 Cell = tuple[str, str]  # its words, and the job state that gives its colour
 _BY_COUNT = {0: ("lost", "lost"), 1: ("once", "done"), 2: ("twice", "failed")}
 _SECOND_CRASH = "any job, with a\nsecond crash"
 
 
-def draw_grid(title: str, runs: Sequence["CrashRun"]) -> Chart:
+def draw_grid(title: str, runs: Sequence[CrashRun]) -> Chart:
     jobs = list(runs[0].counts)
     rows = [run for run in runs if len(run._plan) < 2]
     labels = [shorten(run.crashes[0], 56) if run.crashes else "no crash" for run in rows]
@@ -49,12 +46,12 @@ def draw_grid(title: str, runs: Sequence["CrashRun"]) -> Chart:
     return chart
 
 
-def _kinds_of_failure(runs: Sequence["CrashRun"]) -> set[str]:
+def _kinds_of_failure(runs: Sequence[CrashRun]) -> set[str]:
     kinds = ("lost", "duplicated", "problem")
     return {kind for kind in kinds if any(getattr(run, kind) for run in runs)}
 
 
-def _job_cell(run: "CrashRun", job: str) -> Cell:
+def _job_cell(run: CrashRun, job: str) -> Cell:
     if run.problem and job not in run.lost:
         return "stopped", "dead"
     if job not in run.counts:
@@ -63,7 +60,7 @@ def _job_cell(run: "CrashRun", job: str) -> Cell:
     return _BY_COUNT.get(count, (f"{count} times", "failed"))
 
 
-def _worst(runs: Sequence["CrashRun"]) -> Cell:
+def _worst(runs: Sequence[CrashRun]) -> Cell:
     kinds = _kinds_of_failure(runs)
     if "problem" in kinds:
         return "stopped", "dead"

@@ -15,7 +15,7 @@ from mqlearn.lab._figures.chart import shorten
 from mqlearn.lab._tester.client import Connections
 from mqlearn.lab._tester.database import Database, Disk
 from mqlearn.lab._tester.process import Point, Process
-from mqlearn.lab._tester.report import CrashRun
+from mqlearn.lab._tester.run import CrashRun
 from mqlearn.lab._tester.server import Server
 from mqlearn.lab._tester.stand_ins import Surroundings, surround_this_thread
 from mqlearn.lab._tester.words import Words, duration

@@ -1,14 +1,12 @@
 """What the runs add up to: a guarantee, and the shortest run that breaks a stronger one."""
 
-import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from mqlearn.lab._figures.chart import COLORS, Chart
+from mqlearn.lab._figures.chart import Chart
 from mqlearn.lab._tester.grid import draw_grid
-from mqlearn.lab._tester.process import Point
+from mqlearn.lab._tester.run import CrashRun
 from mqlearn.lab._tester.words import plural
 
-_MOST_LINES = 30
 # By whether some run lost a job, and whether some run repeated one.
 _VERDICTS = {
     (False, False): ("effectively-once", "every job took effect once, whatever the crash"),
@@ -16,78 +14,6 @@ _VERDICTS = {
     (False, True): ("at-least-once", "no job is lost, but one can be repeated"),
     (True, True): ("none", "a job can be lost, and a job can be repeated"),
 }
-
-
-@dataclass(frozen=True, repr=False)
-class CrashRun:
-    """One run: where it crashed, how often each job took effect, and each thing that happened."""
-
-    crashes: tuple[str, ...]
-    counts: dict[str, int]
-    story: tuple[tuple[str, str], ...]
-    problem: str | None
-    _error: BaseException | None = field(compare=False)
-    _found_in: dict[str, list[str]] = field(compare=False)
-    _plan: tuple[Point, ...]
-    _counts_effects: bool
-
-    @property
-    def lost(self) -> list[str]:
-        return [job for job, count in self.counts.items() if count == 0]
-
-    @property
-    def duplicated(self) -> list[str]:
-        return [job for job, count in self.counts.items() if count > 1]
-
-    @property
-    def summary(self) -> str:
-        """The run in one line, such as "crashed after RPOP returned order-1; nobody ran it"."""
-        if not self.crashes:
-            return f"with no crash at all, {self.problem or self._outcome}"
-        return f"crashed {', and again '.join(self.crashes)}; {self.problem or self._outcome}"
-
-    @property
-    def _outcome(self) -> str:
-        failed = self.lost + self.duplicated
-        verb = "took effect" if self._counts_effects else "ran"
-        phrases = []
-        for job in failed:
-            just_named = len(failed) == 1 and self.crashes and self.crashes[-1].endswith(f" {job}")
-            name, count = "it" if just_named else job, self.counts[job]
-            if count:
-                phrases.append(f"{name} {verb} {'twice' if count == 2 else f'{count} times'}")
-            elif self._counts_effects:
-                phrases.append(f"{name} never took effect")
-            else:
-                phrases.append(f"nobody ran {name}")
-        return ", and ".join(phrases) or f"every job {verb} once"
-
-    def _lines(self) -> list[tuple[str, str]]:
-        lines = list(self.story)
-        if len(lines) > _MOST_LINES:
-            crash = max((n for n, (who, _) in enumerate(lines) if who == "crash"), default=0)
-            kept = max(_MOST_LINES // 2 if self.problem else _MOST_LINES, crash + 10)
-            if len(lines) > kept + 1:
-                lines[kept:] = [("", "and so on")]
-        for job, places in self._found_in.items():
-            where = f"is still in {' and '.join(places)}" if places else "is stored nowhere"
-            lines.append(("end", f"{job} {where}"))
-        return [(who.upper() if who == "crash" else who, text) for who, text in lines]
-
-    def __repr__(self) -> str:
-        lines = [f"    {who:<8} {text}" for who, text in self._lines()]
-        return "\n".join([self.summary, *lines])
-
-    def _repr_html_(self) -> str:
-        tints = {"CRASH": COLORS["failed"], "clock": COLORS["scheduled"], "end": COLORS["lost"]}
-        rows = []
-        for who, text in self._lines():
-            line = html.escape(f" {who:<8} {text}")
-            if who in tints:
-                line = f'<b style="background:{tints[who]}40">{line} </b>'
-            rows.append(line)
-        story = "\n".join(rows)
-        return f"<code>{html.escape(self.summary)}</code><pre>{story}</pre>"
 
 
 @dataclass(frozen=True, repr=False)

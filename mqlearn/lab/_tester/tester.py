@@ -11,7 +11,8 @@ from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.connection import scratch_redis
 from mqlearn.lab._tester.process import Point
 from mqlearn.lab._tester.replay import Program, Replay
-from mqlearn.lab._tester.report import CrashReport, CrashRun
+from mqlearn.lab._tester.report import CrashReport
+from mqlearn.lab._tester.run import CrashRun
 from mqlearn.lab._tester.server import Server
 from mqlearn.lab._tester.stand_ins import stand_ins
 
