@@ -7,6 +7,7 @@ import atexit
 import itertools
 import logging
 import threading
+import traceback
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -17,6 +18,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from mqlearn._support.checks import check_count
 from mqlearn._support.events import Recorder
+from mqlearn._support.text import indented
 
 __all__ = ["PoolOfWorkers", "SharedQueuePool"]
 
@@ -144,17 +146,27 @@ class _Pool(Executor):
                     atexit.unregister(self.shutdown)
 
     def _run(self, job: _Job) -> None:
+        try:
+            result = self._call(job)
+        except BaseException as error:  # sys.exit() too: it ends the job, not the worker
+            self._finish(job, job.future.set_exception, error)
+            del job  # frees it now: the error refers to this frame, which refers to the job
+        else:
+            self._finish(job, job.future.set_result, result)
+
+    def _call(self, job: _Job) -> Any:
+        """Call the job's function. If the trace raises, the future gets that error instead."""
         self._record("started", job)
+        event = "failed"
         try:
             result = job.call()
-        except BaseException as error:  # sys.exit() too: it ends the job, not the worker
-            self._finish(job, "failed", job.future.set_exception, error)
-            del job  # the error's traceback holds this frame, and the job holds the error
-        else:
-            self._finish(job, "done", job.future.set_result, result)
+            event = "done"
+            return result
+        finally:
+            self._record(event, job)
+            del job  # as in _run
 
-    def _finish(self, job: _Job, event: str, settle: Callable[[Any], None], outcome: Any) -> None:
-        self._record(event, job)
+    def _finish(self, job: _Job, settle: Callable[[Any], None], outcome: Any) -> None:
         with self._lock:
             self._calling_back += 1
         _call_back(settle, outcome)  # settling a future calls its done-callbacks
@@ -166,11 +178,12 @@ class _Pool(Executor):
             self._trace.record(event, job.number, queue="jobs")
 
 
-def _call_back(callback: Callable[[Any], object], argument: object) -> None:
+def _call_back(callback: Callable[..., object], *arguments: object) -> None:
+    """Call the user's code when there is nobody to raise its error to."""
     try:
-        callback(argument)
+        callback(*arguments)
     except BaseException:
-        _log.exception("a callback raised; the worker goes on")
+        _log.error("a callback raised; the pool goes on\n%s", indented(traceback.format_exc()))
 
 
 class PoolOfWorkers(_Pool):
@@ -270,7 +283,7 @@ class SharedQueuePool(_Pool):
                 if future.set_running_or_notify_cancel():
                     self._idle -= 1
                     return job
-                self._record("dropped", job)
+                _call_back(self._record, "dropped", job)
                 del future, job  # it was cancelled; don't keep it alive while we wait
 
     def _count_idle(self) -> None:
@@ -281,7 +294,7 @@ class SharedQueuePool(_Pool):
             return
         with self._lock:
             if job := self._jobs.pop(future, None):
-                self._record("dropped", job)
+                _call_back(self._record, "dropped", job)
                 future.set_running_or_notify_cancel()  # only this wakes wait() and as_completed()
                 self._worker_freed.notify_all()
 

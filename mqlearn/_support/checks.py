@@ -32,4 +32,4 @@ def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -
     if not isinstance(value, Real) or value % 1 != 0:
         raise WrongKindOfNumber(f"{name} must be a whole number, not {value!r}")
     check_number(name, value, least, most)
-    return int(math.floor(value))
+    return math.floor(value)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.events import Recorder
+from mqlearn._support.text import printable
 from mqlearn.basic._broker import Broker
 from mqlearn.basic._message import check_task_name, decode
 
@@ -155,7 +156,9 @@ class Worker:
         except (Exception, SystemExit) as error:
             reason = "".join(traceback.format_exception_only(error)).strip()
             self._broker._keep_failed(message, reason, self.id)
-            _log.warning("%s could not run %.200r: %s", self.id, message, reason)
+            _log.warning(
+                "%s could not run %.200r: %s", printable(self.id), message, printable(reason)
+            )
             self._record("failed", job.id if job else message)
         else:
             self._record("done", job.id)

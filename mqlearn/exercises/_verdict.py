@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
+from mqlearn._support.text import printable_lines
 from mqlearn.lab._figures.chart import COLORS, Chart
 
 PASSED, FAILED, NOT_ATTEMPTED = "passed", "failed", "not attempted yet"
@@ -35,7 +36,7 @@ class Verdict:
         return self.passed
 
     def __repr__(self) -> str:
-        return f"{self.exercise}: {self.status}. {self.message}".strip()
+        return printable_lines(f"{self.exercise}: {self.status}. {self.message}".strip())
 
     def _repr_html_(self) -> str:
         return callout(f"{self.exercise}: {self.status}.", self.message, _COLORS[self.status])

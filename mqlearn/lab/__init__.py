@@ -1,5 +1,6 @@
 """Instruments: they record, draw, crash and simulate a queue."""
 
+from mqlearn._support.background import background, wait_until
 from mqlearn._support.server import RedisServer
 from mqlearn.lab._figures.chart import COLORS, Chart
 from mqlearn.lab._figures.diagram import diagram
@@ -11,7 +12,6 @@ from mqlearn.lab._figures.site_map import draw_site
 from mqlearn.lab._scenes.demo_site import DemoSite
 from mqlearn.lab._scenes.deployment import Deployment, server_installed
 from mqlearn.lab._scenes.incident import incident
-from mqlearn.lab._scenes.threads import background, wait_until
 from mqlearn.lab._simulation import Simulation, simulate
 from mqlearn.lab._tester import CrashReport, CrashRun, crash_test
 from mqlearn.lab._traces.monitor import monitor

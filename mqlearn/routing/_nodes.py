@@ -2,26 +2,31 @@
 
 import itertools
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
-from mqlearn._support.events import Recorder
+from mqlearn._support.events import GuardedTrace, Recorder
 from mqlearn.routing._channel import Channel, Envelope
 from mqlearn.routing._report import NodeCount, NodeError
 from mqlearn.routing._route import Function, Step
 
 
-@dataclass
 class Shared:
     """What all the nodes of one run share."""
 
-    capacity: int
-    trace: Recorder | None
-    errors: list[NodeError] = field(default_factory=list)
-    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
-    stopping: bool = False  # take nothing more from the sources
-    abandoned: bool = False  # and throw away what is in flight
+    def __init__(self, capacity: int, trace: Recorder | None) -> None:
+        self.capacity = capacity
+        # A node that died of the trace's error would leave its neighbours waiting for ever.
+        self.trace = None if trace is None else GuardedTrace(trace, on_error=self.fail)
+        self.errors: list[NodeError] = []
+        self.numbers = itertools.count(1)
+        self.stopping = False  # take nothing more from the sources
+        self.abandoned = False  # and throw away what is in flight
+        self.failure: BaseException | None = None
+
+    def fail(self, error: BaseException) -> None:
+        """Stop the run, which then raises the first such error."""
+        self.failure = self.failure or error
+        self.stopping = True
 
 
 class Node:

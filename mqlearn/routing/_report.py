@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mqlearn._support.text import printable
+
 
 @dataclass(frozen=True)
 class NodeError:
@@ -38,7 +40,10 @@ class Report:
     def __repr__(self) -> str:
         rows: list[tuple[str, str, object, object, object]] = [
             ("route", "node", "in", "out", "errors"),
-            *((n.route, n.node, n.received, n.sent, n.failed) for n in self.nodes),
+            *(
+                (printable(n.route), printable(n.node), n.received, n.sent, n.failed)
+                for n in self.nodes
+            ),
         ]
         route_width, node_width = (max(len(str(row[i])) for row in rows) for i in (0, 1))
         return "\n".join(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 from mqlearn._support.checks import check_count
+from mqlearn._support.text import printable
 
 Function = Callable[[Any], Any]
 
@@ -38,7 +39,7 @@ class Route:
         self._steps: list[Step] = []
 
     def __repr__(self) -> str:
-        return f"<Route {self.name}: {' -> '.join(step.name for step in self._steps)}>"
+        return printable(f"<Route {self.name}: {' -> '.join(step.name for step in self._steps)}>")
 
     def source(self, items: Iterable[Any]) -> Self:
         """Feed the route from an iterable, which may be endless."""

@@ -24,6 +24,7 @@ class Router:
         if trace is not None and (isinstance(trace, type) or not hasattr(trace, "record")):
             raise TypeError(f"trace must be a Trace(), not {trace!r}")
         self._routes: dict[str, Route] = {}
+        self._trace = trace
         self._shared = Shared(capacity, trace)
         self._run: Run | None = None
         self._starting = threading.Lock()
@@ -96,7 +97,7 @@ class Router:
         if self._run is not None:
             if self._run.under_way:
                 raise RuntimeError("this router is already running")
-            self._shared = Shared(self._shared.capacity, self._shared.trace)
+            self._shared = Shared(self._shared.capacity, self._trace)
         routes = {name: route._steps for name, route in self._routes.items()}
         self._run = Run(wire(routes, self._shared), self._shared)
         return self._run

@@ -24,14 +24,14 @@ class Run:
         self._doorbell: SimpleQueue[None] = SimpleQueue()  # unlike an Event, safe to interrupt
         self._began = False
         self._ended = False
-        self._failure: BaseException | None = None
 
     @property
     def under_way(self) -> bool:
         return self._began and not self._ended and not self.shared.abandoned
 
     def start(self) -> None:
-        # An interrupt inside Thread.start() can leave that half done, so a bare thread calls it.
+        # An interrupt can leave Thread.start() half done. So another thread calls it, one
+        # that `_thread` starts in a single step.
         _thread.start_new_thread(self._launch, ())
         self._began = True
 
@@ -40,8 +40,8 @@ class Run:
             self._nap()
         if self._supervisor.is_alive():
             self._supervisor.join()
-        if self._failure is not None:
-            raise self._failure
+        if self.shared.failure is not None:
+            raise self.shared.failure
 
     def stop_and_wait(self) -> None:
         """Wind down after an interrupt. If another one comes, give up."""
@@ -63,7 +63,8 @@ class Run:
         try:
             self._supervisor.start()
         except RuntimeError as error:
-            self._end(error)
+            self.shared.fail(error)
+            self._end()
 
     def _supervise(self) -> None:
         loops = [(node, n) for node in self.nodes for n in range(1, node.step.workers + 1)]
@@ -74,11 +75,9 @@ class Run:
                 for node, number in loops:
                     pool.submit(node.work, number)
         except BaseException as error:  # the system had too few threads to give
-            self._end(error)
-        else:
-            self._end(None)
+            self.shared.fail(error)
+        self._end()
 
-    def _end(self, failure: BaseException | None) -> None:
-        self._failure = failure
+    def _end(self) -> None:
         self._ended = True
         self._doorbell.put(None)

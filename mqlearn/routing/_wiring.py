@@ -5,6 +5,7 @@ import graphlib
 import itertools
 from collections.abc import Mapping, Sequence
 
+from mqlearn._support.text import printable
 from mqlearn.routing._nodes import KINDS, Call, Node, Shared, Source
 from mqlearn.routing._route import RouteError, Step
 
@@ -48,7 +49,8 @@ def _check_for_cycles(routes: Routes) -> None:
         graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        raise RouteError(f"route {cycle[0]!r}: it is in a cycle, {' -> '.join(cycle)}") from None
+        path = printable(" -> ".join(cycle))
+        raise RouteError(f"route {cycle[0]!r}: it is in a cycle, {path}") from None
 
 
 def _loosen_loops(nodes: Sequence[Node]) -> None:

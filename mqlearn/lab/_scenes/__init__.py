@@ -1,1 +1,1 @@
-"""Things to experiment on: a web site, real processes, faulty shops, background loops."""
+"""Things to experiment on: a web site, real processes, and shops with a fault."""

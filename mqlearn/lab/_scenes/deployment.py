@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from mqlearn._support.background import wait_until
 from mqlearn._support.process import KeptProcess
 from mqlearn._support.server import RedisServer
-from mqlearn.lab._scenes.threads import wait_until
 from mqlearn.reliable import Broker, Client
 
 SKIPPED = "Skipped: this cell needs redis-server, which is not installed."

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from mqlearn._support.background import background
 from mqlearn.lab._figures.chart import GRID, LINE_STYLES, Chart, shorten
-from mqlearn.lab._scenes.threads import background
 from mqlearn.reliable import Broker, BrokerUnavailable
 
 _EVERY = 0.05

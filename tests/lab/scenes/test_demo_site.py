@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from mqlearn.lab import DemoSite, _demo_site
+from mqlearn.lab import DemoSite
+from mqlearn.lab._scenes import demo_site
 
 pytestmark = pytest.mark.usefixtures("no_thread_left")
 
@@ -42,7 +43,7 @@ def test_the_other_host_is_our_own_and_notes_who_comes(site):
 
 def test_one_page_is_slower(monkeypatch):
     naps = []
-    monkeypatch.setattr(_demo_site, "time", SimpleNamespace(sleep=naps.append))
+    monkeypatch.setattr(demo_site, "time", SimpleNamespace(sleep=naps.append))
     with DemoSite(delay=0.5) as site:
         site.client.get("/about")
         site.client.get("/history")
