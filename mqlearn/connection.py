@@ -1,17 +1,21 @@
-"""The only place where a Redis client is made."""
+"""Get a Redis client: `fresh_redis()` for a private Redis, or `connect(url)` for your own.
+
+Every client gets the settings below, so that both back ends reply in the same way.
+"""
 
 import os
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.server import RedisServer
+from mqlearn._support.urls import read_url
 
 __all__ = ["connect", "fresh_redis"]
 
@@ -22,16 +26,18 @@ _SETTINGS: dict[str, Any] = {
     # These two fix the shape of every reply, on both back ends.
     "protocol": 2,
     "decode_responses": True,
-    # Bytes that are not UTF-8 must not raise after a pop, when the message has left its list.
+    # A popped message that is not UTF-8 would otherwise raise an error, and be lost.
     "encoding_errors": "surrogateescape",
-    # Sent again after a dropped reply, an LPUSH queues a job twice and an RPOP loses one.
+    # No retries. If only the reply was lost, a second LPUSH would queue the job twice, and a
+    # second RPOP would lose the job that the first one took.
     "retry": Retry(NoBackoff(), 0),
     # Each blocked thread holds a connection, and redis-py stops at 100.
     "max_connections": 10_000,
 }
+# A client that agrees with us on these was made here, and is used as it is.
 _MARKS_OF_OURS = ("protocol", "decode_responses", "encoding_errors")
-_CONNECT_TIMEOUT = 2
 _REPLY_TIMEOUT = 4
+_TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": _REPLY_TIMEOUT}
 # The redis-py settings that say where a server is and how to get in. "server" is fakeredis's.
 _ADDRESS = ("host", "port", "path", "db", "username", "password", "credential", "ssl", "server")
 
@@ -42,24 +48,10 @@ def connect(url: str, *, timeout: float | None = _REPLY_TIMEOUT) -> RedisClient:
     Replies are strings, and a failed command is never sent again. A command raises when its reply
     takes more than `timeout` seconds, so a blocking pop must block for less than that.
     """
-    # The errors do not quote the URL, because it may hold a password.
-    scheme, _, rest = url.strip().partition("://")
-    if scheme.lower() not in ("redis", "rediss", "unix"):
-        raise ValueError("a Redis URL starts with redis://, rediss:// or unix://")
-    url = f"{scheme.lower()}://{rest}"
-    try:
-        parts = urlsplit(url)
-        database = parts.path.strip("/")
-        if parts.scheme != "unix" and database and not database.isdigit():
-            raise ValueError  # redis-py would silently use database 0
-        return redis.Redis.from_url(
-            url, socket_timeout=timeout, socket_connect_timeout=_CONNECT_TIMEOUT, **_SETTINGS
-        )
-    except ValueError:
-        raise ValueError(
-            "cannot read the Redis URL: write it as redis://[user:password@]host:port/number, "
-            "and percent-encode any / # ? or @ in the password"
-        ) from None
+    if timeout is not None:
+        timeout = check_seconds("timeout", timeout, least=MICROSECOND)
+    defaults = {**_SETTINGS, **_TIMEOUTS, "socket_timeout": timeout}
+    return redis.Redis.from_pool(redis.ConnectionPool(**defaults | read_url(url)))
 
 
 def fresh_redis() -> RedisClient:
@@ -89,7 +81,7 @@ def _start_redis() -> tuple[RedisClient, Callable[[], object]]:
 
         fake = fakeredis.FakeServer()
         r: RedisClient = fakeredis.FakeRedis(server=fake, **_SETTINGS)
-        _set_up_fake_server(r.connection_pool)
+        fake_server(r)
 
         def end_fake() -> None:
             if fake.connected:
@@ -122,20 +114,20 @@ def as_client(r: RedisClient | str) -> RedisClient:
         return r
     # Somebody else's client: keep the way to its server and leave its other settings behind.
     address = {k: v for k, v in pool.connection_kwargs.items() if k.startswith(_ADDRESS)}
-    address |= {"socket_timeout": _REPLY_TIMEOUT, "socket_connect_timeout": _CONNECT_TIMEOUT}
-    if pool.connection_class.__module__.startswith("fakeredis"):
-        address["server"] = _set_up_fake_server(pool)
+    if server := fake_server(r):
+        address["server"] = server
         address.pop("path", None)  # fakeredis takes a server or a path, not both
-    ours = redis.ConnectionPool(connection_class=pool.connection_class, **address, **_SETTINGS)
+    ours = redis.ConnectionPool(pool.connection_class, **address, **_TIMEOUTS, **_SETTINGS)
     return redis.Redis.from_pool(ours)
 
 
-def _set_up_fake_server(pool: Any) -> Any:
-    """Make the fakeredis server and database behind `pool` exist now, and return the server.
-
-    fakeredis makes each on first use, with no lock. Two threads that got there together would get
-    one each, and the worker would never see the client's job.
-    """
+def fake_server(r: RedisClient) -> Any:
+    """Return the fakeredis server behind `r`, or None if its Redis is a real one."""
+    pool = r.connection_pool
+    if not any(kind.__module__.startswith("fakeredis") for kind in pool.connection_class.__mro__):
+        return None
+    # fakeredis makes its server and database on first use, with no lock. Two threads could get one
+    # each, and the worker would never see the client's job. So make them now.
     connection = pool.connection_class(**pool.connection_kwargs)
     connection._server.dbs[connection.db]  # looking it up makes it
     return connection._server

@@ -91,6 +91,60 @@ def test_a_bad_url_is_refused_without_its_password(url):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("url", "says"),
+    [
+        ("redis://", "names no host"),
+        ("redis://:6400/0", "names no host"),
+        ("rediss://:hunter2@/0", "names no host"),
+        ("redis://127.0.0.1:/0", "no port"),
+        ("redis://127.0.0.1:0/0", "no port"),
+        ("redis://:#hunter2@127.0.0.1:1/0", "hides the host"),
+        ("redis://:?hunter2@127.0.0.1:1/0", "hides the host"),
+        ("redis://:/hunter2@127.0.0.1:1/0", "hides the host"),
+        ("redis://me:12#hunter2@127.0.0.1:1/0", "hides the host"),
+        ("redis://me:12?hunter2=x@127.0.0.1:1/0", "hides the host"),
+        ("redis://:a@hunter2#b@127.0.0.1:1/0", "hides the host"),
+        ("redis://:[hunter2]@127.0.0.1:1/0/1", "redis://"),
+        ("unix://", "whole path"),
+        ("unix://run/redis.sock", "whole path"),
+        ("redis://:hunter2@127.0.0.1:1?colour=red", "option 'colour'"),
+        ("redis://127.0.0.1:1?ssl_cert_reqs=none", "option 'ssl_cert_reqs'"),
+        ("rediss://127.0.0.1:1?ssl_cert_reqs=perhaps", "option 'ssl_cert_reqs'"),
+        ("redis://127.0.0.1:1?encoding=morse", "option 'encoding'"),
+        ("redis://127.0.0.1:1?db=orders", "option 'db'"),
+        ("redis://127.0.0.1:1?timeout=-1", "timeout must be"),
+        ("redis://127.0.0.1:1?socket_timeout=nan", "socket_timeout must be"),
+    ],
+)
+def test_no_address_is_guessed_and_a_bad_option_is_named(url, says):
+    with pytest.raises(ValueError, match=says) as refusal:
+        connect(url)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "timeout=5",
+        "protocol=3",
+        "decode_responses=",
+        "legacy_responses=false",
+        "retry_on_timeout=yes&max_connections=5",
+        "client_name=me@shop&socket_keepalive=true#a-note",
+    ],
+)
+def test_a_urls_options_do_not_change_the_shape_of_replies(server, query):
+    r = connect(f"{server.url}?{query}")
+    r.zadd("due", {"a": 1})
+    assert r.execute_command("ZRANGE", "due", 0, -1, "WITHSCORES") == ["a", "1"]
+
+
+def test_a_urls_timeout_is_the_wait_for_a_reply():
+    settings = connect("redis://127.0.0.1:1?timeout=7").connection_pool.connection_kwargs
+    assert settings["socket_timeout"] == 7
+
+
 def test_a_url_may_be_typed_loosely(server):
     assert connect(f" {server.url.upper()}\n").ping()
 

@@ -2,10 +2,9 @@
 
 from itertools import islice
 
-from fakeredis import FakeRedis
 from matplotlib.colors import to_rgba
 
-from mqlearn.connection import RedisClient, as_client
+from mqlearn.connection import RedisClient, as_client, fake_server
 from mqlearn.lab._figures.chart import COLORS, Chart, shorten
 
 _KEYS_SHOWN = 16
@@ -19,9 +18,9 @@ def show_keys(r: RedisClient, *keys: str, title: str = "What is in Redis now") -
     A list is drawn as Redis keeps it, with its left end on the left. Only a `fresh_redis()` is
     searched for keys: on any other server, name the ones that you want.
     """
-    if not keys and not isinstance(r, FakeRedis) and not hasattr(r, "started_by_mqlearn"):
-        raise ValueError("mqlearn does not scan a server that it did not start: name the keys")
     r = as_client(r)
+    if not keys and not fake_server(r) and not hasattr(r, "started_by_mqlearn"):
+        raise ValueError("mqlearn does not scan a server that it did not start: name the keys")
     names = list(keys) or sorted(set(r.scan_iter(count=1000)))
     rows = [(name, *_read(r, name)) for name in names[:_KEYS_SHOWN]]
     notes = [] if names else ["Redis is empty"]

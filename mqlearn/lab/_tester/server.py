@@ -3,9 +3,7 @@
 import hashlib
 from typing import Any
 
-from fakeredis import FakeRedis
-
-from mqlearn.connection import RedisClient
+from mqlearn.connection import RedisClient, fake_server
 from mqlearn.lab._tester.stand_ins import fakeredis_clock
 
 _BLOCKING_POPS = {"BLPOP", "BRPOP", "BRPOPLPUSH", "BLMOVE", "BZPOPMIN", "BZPOPMAX"}
@@ -35,7 +33,7 @@ class Server:
         self.r = r
         self.seconds_ahead = 0.0
         self.scripts: dict[str, str] = {}  # by SHA-1; like Redis's own cache, it outlives a flush
-        self._real = not isinstance(r, FakeRedis)
+        self._real = fake_server(r) is None
 
     def reset(self) -> None:
         self.r.flushall()

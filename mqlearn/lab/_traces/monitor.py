@@ -1,18 +1,19 @@
 """Record the commands that clients send to Redis."""
 
-import functools
 import io
 import re
 import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import redis
+from fakeredis import FakeRedis
 
-from mqlearn.connection import RedisClient, as_client
+from mqlearn.connection import RedisClient, as_client, fake_server
 
 # What redis-py sends by itself on each new connection.
 _HANDSHAKE = {b"AUTH", b"CLIENT", b"HELLO", b"SELECT"}
@@ -46,8 +47,8 @@ def monitor(r: RedisClient) -> AbstractContextManager[Commands]:
     commands that open a connection are left out.
     """
     r = as_client(r)
-    fake_server = r.connection_pool.connection_kwargs.get("server")
-    return _monitor_real(r) if fake_server is None else _monitor_fake(r, fake_server)
+    server = fake_server(r)
+    return _monitor_real(r) if server is None else _monitor_fake(server)
 
 
 @contextmanager
@@ -77,30 +78,39 @@ def _monitor_real(r: RedisClient) -> Iterator[Commands]:
         try:
             yield commands
         finally:
-            r.echo(marker)  # when this comes round, so has everything before it
+            r.echo(marker)  # once the listener sees this, it has seen every earlier command
             listener.join()
     finally:
         connection.disconnect()
         r.connection_pool.release(connection)
 
 
-# fakeredis has no MONITOR, so we read what redis-py hands to its connections instead.
+# fakeredis has no MONITOR. So while any monitor is open, we wrap the method through which
+# redis-py sends commands to it. The last monitor to close takes the wrapper off.
 _watching: dict[object, tuple[object, Commands]] = {}
+_opening_or_closing = threading.Lock()
+_wrapper = ExitStack()
 
 
 @contextmanager
-def _monitor_fake(r: RedisClient, server: object) -> Iterator[Commands]:
-    _tap(r.connection_pool.connection_class)
+def _monitor_fake(server: object) -> Iterator[Commands]:
     commands, ticket = Commands(), object()
-    _watching[ticket] = (server, commands)
+    with _opening_or_closing:
+        if not _watching:
+            _wrapper.enter_context(_recording_sends())
+        _watching[ticket] = (server, commands)
     try:
         yield commands
     finally:
-        del _watching[ticket]
+        with _opening_or_closing:
+            del _watching[ticket]
+            if not _watching:
+                _wrapper.close()
 
 
-@functools.cache
-def _tap(connection_class: Any) -> None:
+def _recording_sends() -> AbstractContextManager[object]:
+    # Its name differs from one version of fakeredis to the next.
+    connection_class: Any = FakeRedis().connection_pool.connection_class
     send = connection_class.send_packed_command
 
     def send_and_record(connection: Any, command: list[bytes], check_health: bool = True) -> None:
@@ -110,7 +120,7 @@ def _tap(connection_class: Any) -> None:
                 commands += [_show(words) for words in sent if words[0].upper() not in _HANDSHAKE]
         send(connection, command, check_health)
 
-    connection_class.send_packed_command = send_and_record
+    return patch.object(connection_class, "send_packed_command", send_and_record)
 
 
 def _unpack(packed: bytes) -> Iterator[list[bytes]]:

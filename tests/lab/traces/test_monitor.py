@@ -45,3 +45,16 @@ def test_a_fake_client_that_names_no_server_is_seen():
     with monitor(r) as commands:
         r.get("orders")
     assert commands == ['"GET" "orders"']
+
+
+def test_fakeredis_is_left_as_it_was_in_whatever_order_monitors_close():
+    r = fakeredis.FakeRedis()
+    kind = r.connection_pool.connection_class
+    before = dict(vars(kind))
+    first, second = monitor(r), monitor(r)
+    first.__enter__()
+    with second as commands:
+        first.__exit__(None, None, None)
+        r.get("a")
+    assert commands == ['"GET" "a"']
+    assert dict(vars(kind)) == before

@@ -1,0 +1,82 @@
+"""Read a Redis URL without guessing, and keep its password out of messages."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.connection import parse_url
+
+from mqlearn._support.checks import MICROSECOND, check_seconds
+
+# No error here quotes the URL, because it may hold a password.
+_FORM = (
+    "write it as redis://[user:password@]host:port/number, "
+    "and percent-encode any / # ? or @ in the password"
+)
+# mqlearn depends on the shape of replies and on never retrying, so a URL cannot change these.
+_IGNORED = ("protocol", "legacy_responses", "decode_responses", "encoding_errors", "retry")
+_PASSWORDS = [
+    re.compile(r"(?P<before>:/+([^/:@\s]*:)?).*(?=@)"),  # redis://user:password@host
+    re.compile(r"(?P<before>:)[^\s*]\S*(?=@[\w.-]+:\d)"),  # :password@host:port
+    re.compile(r"(?P<before>password=)\S+"),
+]
+
+
+def read_url(url: str) -> dict[str, Any]:
+    """Return the settings in `url`, as redis-py's connection pool takes them."""
+    scheme, _, rest = url.strip().partition("://")
+    if scheme.lower() not in ("redis", "rediss", "unix"):
+        raise ValueError("a Redis URL starts with redis://, rediss:// or unix://")
+    url = f"{scheme.lower()}://{rest}"
+    try:
+        settings: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
+    except ValueError as error:
+        # Of redis-py's errors, only this one is sure not to quote a piece of the password.
+        option = re.match(r"Invalid value for ('\w+')", str(error))
+        problem = f"its option {option[1]} has a bad value" if option else _FORM
+        raise ValueError(f"cannot read the Redis URL: {problem}") from None
+    if problem := _problem_with_address(url, settings):
+        raise ValueError(f"the Redis URL {problem}")
+    if "timeout" in settings:
+        settings["socket_timeout"] = check_seconds("timeout", settings.pop("timeout"), MICROSECOND)
+    settings = {name: value for name, value in settings.items() if name not in _IGNORED}
+    for name, value in settings.items():
+        _check_option(name, value, settings.get("connection_class", redis.Connection))
+    return settings
+
+
+def _problem_with_address(url: str, settings: dict[str, Any]) -> str | None:
+    """redis-py takes a missing part for localhost, 6379 or database 0: maybe somebody's Redis."""
+    parts = urlsplit(url)
+    if parts.scheme == "unix":
+        whole_path = "path" in settings and parts.hostname in (None, "localhost")
+        return None if whole_path else "needs a whole path, as in unix:///run/redis.sock"
+    after_host = url.partition(f"//{parts.netloc}")[2]
+    if "@" in re.sub(r"(password|username|client_name)=[^&#]*", "", after_host):
+        return f"has a / # or ? before its @, which hides the host: {_FORM}"
+    if "host" not in settings:
+        return f"names no host: {_FORM}"
+    if parts.netloc.endswith(":") or parts.port == 0:
+        return f"has no port after its colon: {_FORM}"
+    if not re.fullmatch(r"/*[0-9]*/*", parts.path):
+        return f"must end in the number of a database: {_FORM}"
+    return None
+
+
+def _check_option(name: str, value: Any, connection_class: Any) -> None:
+    """Try the option now. redis-py would first trip over it deep inside some later command."""
+    if name in ("socket_timeout", "socket_connect_timeout"):
+        check_seconds(name, value, MICROSECOND)
+    elif name not in ("connection_class", "max_connections"):  # these two are the pool's
+        try:
+            connection_class(**{name: value}).encoder.encode("")
+        except (TypeError, ValueError, LookupError, AttributeError, redis.RedisError):
+            raise ValueError(f"cannot use the option {name!r} in the Redis URL") from None
+
+
+def hide_passwords(message: str) -> str:
+    """Put stars in place of the password of any URL that `message` quotes."""
+    for pattern in _PASSWORDS:
+        message = pattern.sub(r"\g<before>***", message)
+    return message
