@@ -37,7 +37,7 @@ _SETTINGS: dict[str, Any] = {
 # A client that agrees with us on these was made here, and is used as it is.
 _MARKS_OF_OURS = ("protocol", "decode_responses", "encoding_errors")
 _REPLY_TIMEOUT = 4
-_TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": _REPLY_TIMEOUT}
+_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": _REPLY_TIMEOUT}
 # The redis-py settings that say where a server is and how to get in. "server" is fakeredis's.
 _ADDRESS = ("host", "port", "path", "db", "username", "password", "credential", "ssl", "server")
 

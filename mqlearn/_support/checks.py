@@ -14,13 +14,13 @@ class WrongKindOfNumber(TypeError, ValueError):
 
 
 def check_number(name: str, value: Any, least: float, most: float, unit: str = "") -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise WrongKindOfNumber(f"{name} must be a number{unit and ' of' + unit}, not {value!r}")
-    number: Any = value
-    if not least <= number <= most:  # NaN fails every comparison
-        bounds = f"at least {least:,}" if most == math.inf else f"between {least:,} and {most:,.0f}"
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and least <= value <= most:  # NaN fails every comparison
+        return float(value)
+    bounds = f"at least {least:,}" if most == math.inf else f"between {least:,} and {most:,.0f}"
+    if is_number:
         raise ValueError(f"{name} must be {bounds}{unit}, not {value!r}")
-    return float(number)
+    raise WrongKindOfNumber(f"{name} must be a number ({bounds}{unit}), not {value!r}")
 
 
 def check_seconds(name: str, value: Any, least: float = 0, most: float = _CENTURY) -> float:
@@ -29,7 +29,8 @@ def check_seconds(name: str, value: Any, least: float = 0, most: float = _CENTUR
 
 def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     """5e4 and NumPy's integers are whole numbers too."""
-    if not isinstance(value, Real) or value % 1 != 0:
+    is_whole = isinstance(value, Real) and value % 1 == 0
+    if not is_whole:
         raise WrongKindOfNumber(f"{name} must be a whole number, not {value!r}")
     check_number(name, value, least, most)
-    return math.floor(value)
+    return int(value)

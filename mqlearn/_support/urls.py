@@ -34,8 +34,8 @@ def read_url(url: str) -> dict[str, Any]:
     except ValueError as error:
         # Of redis-py's errors, only this one is sure not to quote a piece of the password.
         option = re.match(r"Invalid value for ('\w+')", str(error))
-        problem = f"its option {option[1]} has a bad value" if option else _FORM
-        raise ValueError(f"cannot read the Redis URL: {problem}") from None
+        advice = f"its option {option[1]} has a bad value" if option else _FORM
+        raise ValueError(f"cannot read the Redis URL: {advice}") from None
     if problem := _problem_with_address(url, settings):
         raise ValueError(f"the Redis URL {problem}")
     if "timeout" in settings:

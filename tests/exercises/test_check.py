@@ -1,9 +1,11 @@
+import json as js
 import sys
 import threading
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
+from redis import Redis
 from traitlets.config import Config
 
 from mqlearn.exercises import Exercise, catalog, check, hint, solution
@@ -128,7 +130,27 @@ def test_a_bad_time_limit_is_refused(limit):
         check("fifo-send", send, time_limit=limit)
 
 
-def test_a_solution_keeps_its_comments_and_loses_its_annotations():
+Orders = list[str]
+
+
+def newest(r: Redis, orders: Orders) -> str:
+    return js.dumps(orders[-1])
+
+
+def test_a_teachers_solution_runs_as_shown_with_its_annotations_and_aliases():
+    pasted = {}
+    exec(solution(Exercise("newest", print, solution=newest)), pasted)
+    assert pasted["newest"](None, ["a", "b"]) == '"b"'
+
+
+def test_a_verdict_shows_an_escape_character_as_text():
+    def total(prices):
+        raise ValueError("\x1b[2J")
+
+    assert "ValueError: \\x1b[2J" in str(check("warm-up", total))
+
+
+def test_a_solution_has_its_comments_and_no_annotations():
     assert solution("fifo-send").startswith('def send(r, job):\n    r.lpush("jobs", job)  # in at')
     assert solution("call-by-name").startswith("import json\n")
     assert "def wide_node(function, workers, inbox, outbox, STOP):" in solution("stop-comes-last")

@@ -3,10 +3,7 @@
 from typing import Any
 
 from mqlearn.exercises._exercise import Exercise, Run
-
-
-def total(prices: list[int]) -> int:
-    return sum(prices)
+from mqlearn.exercises._solutions import ch00_start_here as solutions
 
 
 def judge_warm_up(answer: Any, run: Run) -> str:
@@ -21,6 +18,6 @@ EXERCISES = [
         "warm-up",
         judge_warm_up,
         hint="Python has a built-in function for this. Remember to `return` the result.",
-        solution=total,
+        solution=solutions.total,
     )
 ]

@@ -1,15 +1,10 @@
 """Chapter 1: client, broker, worker."""
 
-from collections.abc import Callable
 from typing import Any
 
-from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._solutions import ch01_client_broker_worker as solutions
 from mqlearn.lab._figures.keys import show_keys
-
-
-def send(r: RedisClient, job: str) -> None:
-    r.lpush("jobs", job)  # in at the left, because the worker takes from the right
 
 
 def judge_fifo_send(answer: Any, run: Run) -> str:
@@ -26,15 +21,6 @@ def judge_fifo_send(answer: Any, run: Run) -> str:
     return "Sent a, b, c; received a, b, c."
 
 
-def drain(r: RedisClient, handle: Callable[[str], object]) -> int:
-    count = 0
-    # Compare with None: an empty string is a message too.
-    while (message := r.rpop("jobs")) is not None:
-        handle(message)
-        count += 1
-    return count
-
-
 def judge_drain(answer: Any, run: Run) -> str:
     for sent in (["7,2", "1,1", "3,4"], [], ["7,2", "", "3,4"]):
         for message in sent:
@@ -46,11 +32,6 @@ def judge_drain(answer: Any, run: Run) -> str:
         run.expect(not left, f"{left} handled messages are still on the list, and would run again.")
         run.expect(count == len(sent), f"It handled {len(sent)} messages, but returned {count!r}.")
     return "It handled every message in order, the empty one too, and stopped at an empty list."
-
-
-def strict_parse(message: str) -> list[int]:
-    # int() raises ValueError by itself. The bug was in catching it.
-    return [int(part) for part in message.split(",")]
 
 
 def judge_strict_parse(answer: Any, run: Run) -> str:
@@ -69,22 +50,6 @@ def judge_strict_parse(answer: Any, run: Run) -> str:
             result == numbers, f"`strict_parse({good!r})` returned {result!r}, not {numbers}."
         )
     return "Good messages became numbers, and bad ones were refused."
-
-
-class BoundedBroker:
-    def __init__(self, r: RedisClient, limit: int) -> None:
-        self.r = r
-        self.limit = limit
-
-    def send(self, message: str) -> bool:
-        # Ask Redis, not a counter of our own: other brokers use this list too.
-        if self.r.llen("jobs") >= self.limit:
-            return False
-        self.r.lpush("jobs", message)
-        return True
-
-    def receive(self) -> Any:
-        return self.r.rpop("jobs")
 
 
 def judge_bounded_broker(answer: Any, run: Run) -> str:
@@ -113,26 +78,26 @@ EXERCISES = [
         "fifo-send",
         judge_fifo_send,
         hint="The worker pops from the right. At which end must a new job join, to leave last?",
-        solution=send,
+        solution=solutions.send,
     ),
     Exercise(
         "drain-the-queue",
         judge_drain,
         hint="Pop in a loop. What does `rpop` return when the list is empty, and how does that "
         "differ from an empty message?",
-        solution=drain,
+        solution=solutions.drain,
     ),
     Exercise(
         "strict-parse",
         judge_strict_parse,
         hint="Try `int('two')` in a cell. What becomes of that error in this function?",
-        solution=strict_parse,
+        solution=solutions.strict_parse,
     ),
     Exercise(
         "bounded-broker",
         judge_bounded_broker,
         hint="The client and the worker each have their own broker object, so neither can keep "
         "the count. Redis knows how long the list is.",
-        solution=BoundedBroker,
+        solution=solutions.BoundedBroker,
     ),
 ]

@@ -1,19 +1,12 @@
 """Chapter 2: named tasks, many workers."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
-from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._interleave import after_each_command
+from mqlearn.exercises._solutions import ch02_named_tasks_many_workers as solutions
 from mqlearn.lab._traces.trace import Trace
-
-
-def call(registry: dict[str, Callable[..., Any]], message: str) -> Any:
-    job = json.loads(message)
-    function = registry[job["task"]]
-    return function(*job["args"], **job.get("kwargs", {}))
 
 
 def judge_call_by_name(answer: Any, run: Run) -> str:
@@ -39,17 +32,6 @@ def judge_call_by_name(answer: Any, run: Run) -> str:
             f"and keywords {result[2]}.",
         )
     return "Each message became a call of the right function, with its arguments and keywords."
-
-
-def run_safely(r: RedisClient, registry: dict[str, Callable[..., Any]], message: str) -> bool:
-    try:
-        # Reading the message can fail as well as running it, so both are inside the try.
-        job = json.loads(message)
-        registry[job["task"]](*job["args"])
-    except Exception as error:
-        r.lpush("failed", json.dumps({"message": message, "error": repr(error)}))
-        return False
-    return True
 
 
 def judge_keep_the_failure(answer: Any, run: Run) -> str:
@@ -88,11 +70,6 @@ def judge_keep_the_failure(answer: Any, run: Run) -> str:
     return "Four bad messages were kept with their errors, and the good one ran."
 
 
-def take(r: RedisClient) -> Any:
-    # One command both reads and removes, so no other worker can come between.
-    return r.rpop("jobs:charge")
-
-
 def judge_taken_twice(answer: Any, run: Run) -> str:
     orders = [f"order-{n}" for n in (1, 2, 3)]
     run.r.lpush("jobs:charge", *orders)
@@ -117,21 +94,6 @@ def judge_taken_twice(answer: Any, run: Run) -> str:
     run.r.delete("jobs:charge")
     run.expect(answer(run.r) is None, "With no job waiting, it should return None.")
     return story
-
-
-class FairTaker:
-    def __init__(self, r: RedisClient, tasks: list[str]) -> None:
-        self.r = r
-        self.tasks = list(tasks)
-
-    def take(self) -> Any:
-        for _ in range(len(self.tasks)):
-            # Whichever task is asked goes to the back of the line.
-            task = self.tasks.pop(0)
-            self.tasks.append(task)
-            if (message := self.r.rpop(f"jobs:{task}")) is not None:
-                return message
-        return None
 
 
 def judge_fair_turns(answer: Any, run: Run) -> str:
@@ -173,26 +135,26 @@ EXERCISES = [
         judge_call_by_name,
         hint="`f(*args)` spreads a list into arguments, and `**` does that for a dict. "
         "A dict's `get` takes a default for a missing key.",
-        solution=call,
+        solution=solutions.call,
     ),
     Exercise(
         "keep-the-failure",
         judge_keep_the_failure,
         hint="Three things can raise: reading the JSON, finding the task and running it. "
         "An exception is not JSON, but its `repr` is a string.",
-        solution=run_safely,
+        solution=solutions.run_safely,
     ),
     Exercise(
         "taken-twice",
         judge_taken_twice,
         hint="What can another worker do between your two commands? Do you need two?",
-        solution=take,
+        solution=solutions.take,
     ),
     Exercise(
         "fair-turns",
         judge_fair_turns,
         hint="Remember between calls which task's turn is next. If that list is empty, go on "
         "round until you have tried them all once.",
-        solution=FairTaker,
+        solution=solutions.FairTaker,
     ),
 ]

@@ -2,20 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
-from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._interleave import after_each_command
+from mqlearn.exercises._solutions import ch03_polling_vs_pubsub as solutions
 from mqlearn.lab._figures.plots import plot_bars, plot_lines
 from mqlearn.lab._traces.monitor import monitor
-
-
-def next_rest(rest: float, found_a_job: bool) -> float:
-    if found_a_job:
-        return 0.01  # where there was one job there are probably more
-    return min(rest * 2, 1.0)
 
 
 def judge_adaptive_polling(answer: Any, run: Run) -> str:
@@ -45,20 +38,6 @@ def judge_adaptive_polling(answer: Any, run: Run) -> str:
         f"After finding a job it returned {after_a_job!r}. It should be above 0, and at most 0.01.",
     )
     return f"An idle minute cost {len(rests)} polls, and no rest was over {longest:g} s."
-
-
-def listen(r: RedisClient, handle: Callable[[str], object], stop: threading.Event) -> None:
-    def clear_backlog() -> None:
-        while (job := r.rpop("jobs:charge")) is not None:
-            handle(job)
-
-    with r.pubsub() as bell:
-        bell.subscribe("doorbell")
-        bell.get_message(timeout=5)  # the confirmation: from here on, no ring is missed
-        clear_backlog()
-        while not stop.is_set():
-            if bell.get_message(timeout=0.05):
-                clear_backlog()
 
 
 def judge_answer_the_door(answer: Any, run: Run) -> str:
@@ -116,12 +95,6 @@ def judge_answer_the_door(answer: Any, run: Run) -> str:
     return "It cleared the backlog, heard jobs sent at the worst moments, and kept quiet when idle."
 
 
-def announce(r: RedisClient, task: str, job: str) -> None:
-    name = task.lower()  # one spelling, for both the list and the bell
-    r.lpush(f"jobs:{name}", job)
-    r.publish("doorbell", name)
-
-
 def judge_wrong_bell(answer: Any, run: Run) -> str:
     handled: list[str] = []
     with run.r.pubsub() as bell:
@@ -154,12 +127,6 @@ def judge_wrong_bell(answer: Any, run: Run) -> str:
     return "Each ring named the list that held the job, and all three were done."
 
 
-def on_ring(r: RedisClient, my_task: str, announced: str) -> Any:
-    if announced != my_task:
-        return None  # somebody else's job, so there is no need to ask Redis
-    return r.rpop(f"jobs:{my_task}")
-
-
 def judge_everybody_pops(answer: Any, run: Run) -> str:
     tasks = ["charge", "email", "ship"]
     with monitor(run.r) as commands:
@@ -186,27 +153,27 @@ EXERCISES = [
         "adaptive-polling",
         judge_adaptive_polling,
         hint="Multiplying the rest makes it long in a few steps. Something has to stop it growing.",
-        solution=next_rest,
+        solution=solutions.next_rest,
     ),
     Exercise(
         "answer-the-door",
         judge_answer_the_door,
         hint="There are three parts: subscribe, clear the backlog, and clear it again at each "
         "ring. Give `get_message` a short timeout, so that you can look at `stop`.",
-        solution=listen,
+        solution=solutions.listen,
     ),
     Exercise(
         "wrong-bell",
         judge_wrong_bell,
         hint="Follow the task 'Email' through both commands. Which list gets the job, and which "
         "name do the workers hear?",
-        solution=announce,
+        solution=solutions.announce,
     ),
     Exercise(
         "everybody-pops",
         judge_everybody_pops,
         hint="One of the function's arguments is never used.",
-        solution=on_ring,
+        solution=solutions.on_ring,
         time_limit=20,
     ),
 ]

@@ -1,24 +1,15 @@
 """Chapter 4: a pool of workers versus a shared queue."""
 
 import queue
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, wait
 from typing import Any
 
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer, listed
+from mqlearn.exercises._solutions import ch04_pool_vs_shared_queue as solutions
 
 # How long to watch for something that must not happen. A slow machine can only make this kinder.
 _A_MOMENT = 0.2
-
-
-def serve(jobs: queue.Queue[Any], on_result: Callable[[Any], object]) -> None:
-    while (job := jobs.get()) is not None:
-        try:
-            result = job()
-        except Exception as error:
-            result = error
-        on_result(result)
 
 
 def judge_sturdy_worker(answer: Any, run: Run) -> str:
@@ -41,13 +32,6 @@ def judge_sturdy_worker(answer: Any, run: Run) -> str:
     )
     run.expect(jobs.qsize() == 1, "It should take one None, and leave the other for a colleague.")
     return "It reported all four jobs, outlived the one that raised, and went home at None."
-
-
-def work(inbox: queue.Queue[Any], idle: queue.Queue[Any]) -> None:
-    idle.put(inbox)
-    while (job := inbox.get()) is not None:
-        job()
-        idle.put(inbox)  # only now is this worker free
 
 
 def judge_idle_too_soon(answer: Any, run: Run) -> str:
@@ -77,20 +61,6 @@ def judge_idle_too_soon(answer: Any, run: Run) -> str:
     return "It was in the idle queue exactly when it had nothing to do."
 
 
-class HandOff:
-    def __init__(self) -> None:
-        self.takers: queue.Queue[queue.Queue[Any]] = queue.Queue()
-
-    def put(self, item: Any) -> None:
-        # Queue the takers instead of the items. This is a pool of workers in disguise.
-        self.takers.get().put(item)
-
-    def get(self) -> Any:
-        inbox: queue.Queue[Any] = queue.Queue()
-        self.takers.put(inbox)
-        return inbox.get()
-
-
 def judge_hand_off(answer: Any, run: Run) -> str:
     channel = answer()
     puts = [run.thread(channel.put, item) for item in "ab"]
@@ -114,14 +84,6 @@ def judge_hand_off(answer: Any, run: Run) -> str:
     got = sorted(call.result() for call in [first, *gets])
     run.expect(got == ["a", "b", "c"], f"Put a, b, c; got {listed(got)}.")
     return "Each `put` waited for its own `get`, and every item arrived once."
-
-
-def feed(pool: Executor, jobs: Iterable[Callable[[], Any]], limit: int) -> None:
-    room = threading.Semaphore(limit)
-    for job in jobs:
-        room.acquire()
-        # The callback runs however the job ends, so a failure gives its ticket back too.
-        pool.submit(job).add_done_callback(lambda future: room.release())
 
 
 class _LoudFuture(Future[Any]):
@@ -204,26 +166,26 @@ EXERCISES = [
         judge_sturdy_worker,
         hint="Start from `work` in `SharedQueue`. The `try` belongs inside the loop, and "
         "`except Exception as error` gives you the exception to pass on.",
-        solution=serve,
+        solution=solutions.serve,
     ),
     Exercise(
         "idle-too-soon",
         judge_idle_too_soon,
         hint="Read the loop aloud. At the moment when it says 'I am idle', is that true?",
-        solution=work,
+        solution=solutions.work,
     ),
     Exercise(
         "hand-off",
         judge_hand_off,
         hint="`put` must wait for a taker, so keep a queue of the takers. How did the pool of "
         "workers pass a job to one particular worker?",
-        solution=HandOff,
+        solution=solutions.HandOff,
     ),
     Exercise(
         "hold-back",
         judge_hold_back,
         hint="Take a semaphore's ticket before each `submit`. The future's `add_done_callback` "
         "can give it back, whether the job returned or raised.",
-        solution=feed,
+        solution=solutions.feed,
     ),
 ]

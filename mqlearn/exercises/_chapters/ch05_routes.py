@@ -1,14 +1,13 @@
 """Chapter 5: routes."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from queue import Queue
 from typing import Any
 
-from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._solutions import ch05_routes as solutions
 from mqlearn.lab._figures.route_diagram import draw_routes
-from mqlearn.pools import SharedQueuePool
 from mqlearn.routing import Report, RouteError, Router
 
 
@@ -33,18 +32,6 @@ def run_routes(router: Router, run: Run) -> Report:
         run.expect(False, f"The router refused your wiring: {error}.")
     run.show(draw_routes(report, "Your routes, and what went through them"))
     return report
-
-
-def batch(size: int, inbox: Queue[Any], outbox: Queue[Any], STOP: object) -> None:
-    group = []
-    while (message := inbox.get()) is not STOP:
-        group.append(message)
-        if len(group) == size:
-            outbox.put(group)
-            group = []  # a new list: the old one now belongs to the next node
-    if group:
-        outbox.put(group)  # ahead of STOP, or nobody would read it
-    outbox.put(STOP)
 
 
 def judge_batch(answer: Any, run: Run) -> str:
@@ -74,24 +61,6 @@ def judge_batch(answer: Any, run: Run) -> str:
     finally:
         inbox.put(stop)
     return "Full batches left at once, and the last one left ahead of STOP."
-
-
-def wide_node(
-    function: Callable[[Any], Any],
-    workers: int,
-    inbox: Queue[Any],
-    outbox: Queue[Any],
-    STOP: object,
-) -> None:
-    def work() -> None:
-        while (message := inbox.get()) is not STOP:
-            outbox.put(function(message))
-        inbox.put(STOP)  # the other workers need to see it too
-
-    with SharedQueuePool(workers) as pool:
-        for _ in range(workers):
-            pool.submit(work)
-    outbox.put(STOP)  # only now is it behind every worker's last result
 
 
 def judge_wide_node(answer: Any, run: Run) -> str:
@@ -125,20 +94,6 @@ def _stuck(started: list[str]) -> str:
     if len(started) < 3:
         return f"With 3 workers, a, b and c should run at once. It started only {listed(started)}."
     return "a, b and c were handled, but their results did not all reach the outbox."
-
-
-def wire(
-    router: Router, orders: list[Any], audit: Callable[[Any], Any], pack: Callable[[Any], Any]
-) -> None:
-    (
-        router.route("warehouse")
-        .source(orders)
-        .wire_tap("audit")  # ahead of the filter, so that it sees the unpaid orders too
-        .filter(lambda order: order["paid"])
-        .split(lambda order: order["items"])
-        .sink(pack)
-    )
-    router.route("audit").sink(audit)
 
 
 def judge_wire(answer: Any, run: Run) -> str:
@@ -175,13 +130,6 @@ def judge_wire(answer: Any, run: Run) -> str:
         f"The paid orders held tea, pot and tea. `pack` got {listed(packed)}.",
     )
     return "Every order was audited, and each paid item was packed."
-
-
-def orders_from(r: RedisClient, router: Router) -> Iterator[Any]:
-    while not router.stopping:
-        # One at a time: after any yield, the router may never ask again.
-        if popped := r.brpop(["orders"], timeout=0.1):
-            yield popped[1]
 
 
 def judge_redis_source(answer: Any, run: Run) -> str:
@@ -231,26 +179,26 @@ EXERCISES = [
         "batch-node",
         judge_batch,
         hint="Start from the chapter's `node`. When STOP arrives, what may still be in your hands?",
-        solution=batch,
+        solution=solutions.batch,
     ),
     Exercise(
         "stop-comes-last",
         judge_wide_node,
         hint="One worker reads STOP while another is still busy. Who knows when all of them have "
         "ended? Look at what leaving a pool's `with` block waits for.",
-        solution=wide_node,
+        solution=solutions.wide_node,
     ),
     Exercise(
         "wire-the-warehouse",
         judge_wire,
         hint="You need two routes. The order of the nodes decides what the tap gets to see.",
-        solution=wire,
+        solution=solutions.wire,
     ),
     Exercise(
         "source-loses-nothing",
         judge_redis_source,
         hint="Where are the orders that your generator has popped and not yet yielded? How many "
         "can it safely hold when it pauses?",
-        solution=orders_from,
+        solution=solutions.orders_from,
     ),
 ]

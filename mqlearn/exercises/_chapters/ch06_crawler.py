@@ -1,27 +1,15 @@
 """Chapter 6: a crawler. The sites in these checks are dicts, so nothing is fetched."""
 
 import itertools
-import threading
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections import Counter
 from queue import Queue
 from typing import Any
-from urllib.parse import urldefrag, urljoin, urlsplit
 
 from mqlearn.exercises._chapters.ch05_routes import run_routes
 from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._solutions import ch06_crawler as solutions
 from mqlearn.routing import Router
-
-
-def links_to_follow(page_url: str, hrefs: list[str]) -> list[str]:
-    found = []
-    for href in hrefs:
-        url = urldefrag(urljoin(page_url, href.strip())).url
-        # Compare whole hosts: "shop.test.other.test" also starts with "shop.test".
-        if urlsplit(url).netloc == urlsplit(page_url).netloc and url not in found:
-            found.append(url)
-    return found
 
 
 def judge_links(answer: Any, run: Run) -> str:
@@ -39,18 +27,6 @@ def judge_links(answer: Any, run: Run) -> str:
             got, wanted = answer(page, list(hrefs)), [home + path for path in paths]
             run.expect(got == wanted, f"On {page}, {hrefs} gave {got!r}, not {wanted}.")
     return "Each page of the site came out once, as a full URL, and no other host got through."
-
-
-def my_crawl(links_of: Callable[[str], list[str]], max_depth: int) -> dict[str, int]:
-    depths = {"/": 0}  # the seen set too: a page goes in as soon as it is found
-    frontier = deque(["/"])
-    while frontier:
-        path = frontier.popleft()
-        for link in links_of(path):
-            if link not in depths and depths[path] < max_depth:
-                depths[link] = depths[path] + 1
-                frontier.append(link)
-    return depths
 
 
 def judge_crawl(answer: Any, run: Run) -> str:
@@ -99,19 +75,6 @@ def _placed(depths: dict[str, int], path: str) -> str:
     return f"at depth {depths[path]}" if path in depths else "left out"
 
 
-def wire_fetcher(
-    router: Router, paths: list[str], get: Callable[[str], Any], answers: Queue[Any]
-) -> None:
-    def visit(path: str) -> tuple[str, list[str]]:
-        try:
-            status, links = get(path)
-        except Exception:
-            return path, []  # bad news is an answer too
-        return path, links if status == 200 else []
-
-    router.route("crawl").source(paths).process(visit, workers=4).sink(answers.put)
-
-
 def judge_fetcher(answer: Any, run: Run) -> str:
     site: dict[str, Any] = {
         "/": (200, ["/tea", "/jobs"]),
@@ -141,31 +104,6 @@ def judge_fetcher(answer: Any, run: Run) -> str:
             got == [wanted], f"`get({path!r})` {fate}; its answers were {got}, not {[wanted]}."
         )
     return "Six paths went in and six answers came out, whatever happened to each."
-
-
-class Frontier:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.seen: set[str] = set()
-        self.waiting: Queue[str | None] = Queue()  # unbounded, so add() never waits
-        self.unfinished = 0  # waiting or in flight
-
-    def add(self, path: str) -> None:
-        with self.lock:
-            if path not in self.seen:
-                self.seen.add(path)
-                self.unfinished += 1
-                self.waiting.put(path)
-
-    def done(self) -> None:
-        with self.lock:
-            self.unfinished -= 1
-            if self.unfinished == 0:
-                self.waiting.put(None)  # nothing is left that could find a new page
-
-    def __iter__(self) -> Iterator[str]:
-        while (path := self.waiting.get()) is not None:
-            yield path
 
 
 class _SlowPath(str):
@@ -250,27 +188,27 @@ EXERCISES = [
         judge_links,
         hint="Strip, join, cut the fragment, and only then compare: hosts by `netloc`, and the "
         "URL with those that you already have.",
-        solution=links_to_follow,
+        solution=solutions.links_to_follow,
     ),
     Exercise(
         "seen-too-late",
         judge_crawl,
         hint="Two pages link to /gifts, and both are fetched before it is. When does /gifts "
         "count as seen?",
-        solution=my_crawl,
+        solution=solutions.my_crawl,
     ),
     Exercise(
         "one-answer-each",
         judge_fetcher,
         hint="Check the route as it is, and find the two nodes in the diagram where fewer "
         "messages come out than go in. Turn each kind of bad news into an ordinary message.",
-        solution=wire_fetcher,
+        solution=solutions.wire_fetcher,
     ),
     Exercise(
         "frontier-that-ends",
         judge_frontier,
         hint="Count the paths that were added and are not yet done. When that reaches zero, wake "
         "the loop with a Stop message of your own.",
-        solution=Frontier,
+        solution=solutions.Frontier,
     ),
 ]

@@ -8,6 +8,7 @@ from mqlearn.connection import RedisClient
 from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, expect_guarantee
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._interleave import after_each_command
+from mqlearn.exercises._solutions import ch07_crashes_acks_leases as solutions
 
 Handle = Callable[[str], object]
 
@@ -40,12 +41,6 @@ def _in_order(r: RedisClient) -> list[str]:
     return list(reversed(r.lrange("jobs", 0, -1)))
 
 
-def recover(r: RedisClient) -> None:
-    # One command for each job, so the job is never in the worker's memory alone.
-    while r.lmove("processing", "jobs", "LEFT", "RIGHT") is not None:
-        pass
-
-
 def judge_recovery(answer: Any, run: Run) -> str:
     expect_guarantee(run, "at-least-once", _send, _move_and_acknowledge, answer)
     run.r.lpush("processing", "a", "b", "c")
@@ -58,15 +53,6 @@ def judge_recovery(answer: Any, run: Run) -> str:
         f"{listed(waiting)}, and `processing` held {listed(left)}.",
     )
     return "No job was lost, even when the recovery crashed too."
-
-
-def step(r: RedisClient, handle: Handle) -> bool:
-    job = r.lindex("jobs", -1)  # look, but leave it where it is
-    if job is None:
-        return False
-    handle(job)
-    r.rpop("jobs")  # this pop is the acknowledgement
-    return True
 
 
 def judge_no_recovery(answer: Any, run: Run) -> str:
@@ -91,17 +77,6 @@ def judge_no_recovery(answer: Any, run: Run) -> str:
         "It should say whether there was a job.",
     )
     return "At-least-once, with no recovery at all. Why would this fail with two workers?"
-
-
-def reap(r: RedisClient, now: float) -> None:
-    # The read and the writes are one step, so nobody can renew or reap a lease in between.
-    script = """
-    for _, job in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1])) do
-      redis.call('ZREM', KEYS[1], job)
-      redis.call('RPUSH', KEYS[2], job)
-    end
-    """
-    r.register_script(script)(keys=["leases", "jobs"], args=[now])
 
 
 def judge_reaper(answer: Any, run: Run) -> str:
@@ -136,17 +111,6 @@ def judge_reaper(answer: Any, run: Run) -> str:
         f"Afterwards `jobs` held {listed(_in_order(r))}.",
     )
     return "No crash lost a job, and two reapers put it back only once."
-
-
-def give_back(r: RedisClient, receipt: str) -> bool:
-    # ZREM replies 1 only to the worker that still holds the lease.
-    script = """
-    if redis.call('ZREM', KEYS[1], ARGV[1]) == 0 then return 0 end
-    redis.call('RPUSH', KEYS[2], ARGV[2])
-    return 1
-    """
-    job = receipt.partition(":")[2]
-    return bool(r.register_script(script)(keys=["leases", "jobs"], args=[receipt, job]))
 
 
 def judge_give_back(answer: Any, run: Run) -> str:
@@ -206,7 +170,7 @@ EXERCISES = [
         judge_recovery,
         hint="Read the failing run. Just before the second crash, where is the order? "
         "`pop_step` had the same trouble, and one command cured it.",
-        solution=recover,
+        solution=solutions.recover,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -214,7 +178,7 @@ EXERCISES = [
         judge_no_recovery,
         hint="If a job stays on `jobs` until it is finished, a crash leaves nothing to put back. "
         "Which command then plays the acknowledgement?",
-        solution=step,
+        solution=solutions.step,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -222,7 +186,7 @@ EXERCISES = [
         judge_reaper,
         hint="Do the reading inside a script too. `redis.call('ZRANGEBYSCORE', ...)` gives a "
         "list to loop over, and `now` can come in as `ARGV[1]`.",
-        solution=reap,
+        solution=solutions.reap,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -231,7 +195,7 @@ EXERCISES = [
         hint="The reply of `ZREM` says whether the lease was still yours. The push depends on "
         "that reply, and nothing may come between the two. Cut the job out of the receipt "
         "in Python.",
-        solution=give_back,
+        solution=solutions.give_back,
         time_limit=CRASH_TIME_LIMIT,
     ),
 ]

@@ -1,6 +1,5 @@
 """Chapter 8: retries and dead letters."""
 
-import random
 import time
 from collections import Counter
 from typing import Any
@@ -8,15 +7,10 @@ from typing import Any
 from mqlearn.connection import RedisClient
 from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, finished_report
 from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._solutions import ch08_retries_and_dead_letters as solutions
 from mqlearn.lab._figures.keys import show_keys
 from mqlearn.lab._figures.plots import plot_lines
 from mqlearn.lab._tester import crash_test
-
-
-def capped_wait(failures: int, base: float, cap: float) -> float:
-    # The cap comes first. After the jitter, it would make every long wait the same again.
-    longest = min(base * 2 ** (failures - 1), cap)
-    return random.uniform(longest / 2, longest)
 
 
 def judge_capped_backoff(answer: Any, run: Run) -> str:
@@ -46,17 +40,6 @@ def judge_capped_backoff(answer: Any, run: Run) -> str:
                 f"{given}, most of 200 jobs would come back together, after about {wait:.3g} s.",
             )
     return "The waits double, stop at the cap, and are still spread out when they get there."
-
-
-def on_failure(r: RedisClient, order: str, error: Exception) -> None:
-    failures = r.hincrby("failures", order)
-    with r.pipeline() as transaction:
-        transaction.lrem("processing", 1, order)
-        if isinstance(error, ConnectionError | TimeoutError) and failures < 3:
-            transaction.zadd("scheduled", {order: time.time() + 60})
-        else:
-            transaction.hset("dead", order, repr(error))
-        transaction.execute()
 
 
 def _expect_no_loss(answer: Any, run: Run, error: Exception) -> None:
@@ -129,20 +112,6 @@ def judge_retry_or_bury(answer: Any, run: Run) -> str:
     return "Passing troubles got three attempts, and hopeless orders went straight to `dead`."
 
 
-def requeue_all(r: RedisClient) -> None:
-    # One script is one step: no crash, and no new dead letter, can land in the middle of it.
-    script = """
-    local dead, failures, crashes, jobs = unpack(KEYS)
-    for _, order in ipairs(redis.call('HKEYS', dead)) do
-      redis.call('HDEL', dead, order)
-      redis.call('HDEL', failures, order)
-      redis.call('HDEL', crashes, order)
-      redis.call('LPUSH', jobs, order)
-    end
-    """
-    r.register_script(script)(keys=["dead", "failures", "crashes", "jobs"])
-
-
 def judge_requeue_all(answer: Any, run: Run) -> str:
     def bury(r: RedisClient, order: str) -> None:
         r.hset("dead", order, "ValueError()")
@@ -190,21 +159,6 @@ def judge_requeue_all(answer: Any, run: Run) -> str:
     return "Wherever it crashed, running it again left each dead order on `jobs` once."
 
 
-class FairTaker:
-    def __init__(self, r: RedisClient, shares: dict[str, int]) -> None:
-        self.r = r
-        # One round of turns, such as express, express, express, standard.
-        self.turns = [name for name, share in shares.items() for _ in range(share)]
-
-    def take(self) -> Any:
-        for _ in range(len(self.turns)):
-            name = self.turns.pop(0)
-            self.turns.append(name)
-            if (order := self.r.rpop(name)) is not None:
-                return order
-        return None
-
-
 def judge_fair_shares(answer: Any, run: Run) -> str:
     r = run.r
     for shares in ({"express": 3, "standard": 2, "bulk": 1}, {"letters": 1, "parcels": 4}):
@@ -245,14 +199,14 @@ EXERCISES = [
         judge_capped_backoff,
         hint="There are three steps: double, cap and jitter. If the cap comes last, what wait does "
         "every job get after its tenth failure?",
-        solution=capped_wait,
+        solution=solutions.capped_wait,
     ),
     Exercise(
         "retry-or-bury",
         judge_retry_or_bury,
         hint="`hincrby` returns the new count, and `isinstance` also recognises the subclasses of "
         "an error. On both paths, the order has to leave `processing` in the same step.",
-        solution=on_failure,
+        solution=solutions.on_failure,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -261,7 +215,7 @@ EXERCISES = [
         hint="Between which two commands is an order stored nowhere? Swapping them only turns the "
         "loss into a duplicate. The chapter's `requeue` moves one order in one step. If you use "
         "a transaction, read `dead` before it: its replies come only at the end.",
-        solution=requeue_all,
+        solution=solutions.requeue_all,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -269,6 +223,6 @@ EXERCISES = [
         judge_fair_shares,
         hint="Write one round out as a list of names, with each name as often as its share. Go "
         "round and round it, and pass the turn on when a list is empty.",
-        solution=FairTaker,
+        solution=solutions.FairTaker,
     ),
 ]

@@ -12,11 +12,12 @@ from mqlearn.exercises._chapters.ch07_crashes_acks_leases import (
     _in_order,
     _move_and_acknowledge,
     _send,
-    recover,
 )
 from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, expect_guarantee
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._interleave import after_each_command
+from mqlearn.exercises._solutions import ch09_idempotency_and_outbox as solutions
+from mqlearn.exercises._solutions.ch07_crashes_acks_leases import recover
 
 Database = sqlite3.Connection
 
@@ -70,13 +71,6 @@ def _restart_with(relay: Callable[..., object]) -> Callable[[RedisClient, Databa
     return restart
 
 
-def take_stock(r: RedisClient, job: str, db: Database) -> None:
-    # The key names the task as well as the order, because `charge` uses this table too.
-    with db:
-        if db.execute("INSERT OR IGNORE INTO done VALUES (?)", [f"stock:{job}"]).rowcount:
-            db.execute("UPDATE stock SET units = units - 1")
-
-
 def judge_stock(answer: Any, run: Run) -> str:
     def taken(db: Database) -> int:
         return int(10 - _column(db, "SELECT units FROM stock")[0])
@@ -107,11 +101,6 @@ def judge_stock(answer: Any, run: Run) -> str:
             f"The keys in `done` are {listed(_column(db, 'SELECT key FROM done'))}.",
         )
     return "Each order took one unit, whatever the crash and whichever task ran first."
-
-
-def pay(bank: Callable[..., object], job: str) -> None:
-    # Made from the job alone, so every delivery of it arrives at the same key.
-    bank(key=f"charge:{job}", order=job)
 
 
 def _keys_sent_and_forgotten(answer: Any, job: str) -> list[str]:
@@ -159,16 +148,6 @@ def judge_stable_key(answer: Any, run: Run) -> str:
     return "The bank heard some requests twice, and charged each order once."
 
 
-def relay(r: RedisClient, db: Database) -> None:
-    rows = db.execute("SELECT id, job FROM outbox ORDER BY id").fetchall()
-    if rows:
-        # Push first: a crash then repeats these jobs, and does not lose them.
-        r.lpush("jobs", *[job for _, job in rows])
-        with db:
-            # Only the rows that we pushed. A checkout may have added more since we looked.
-            db.executemany("DELETE FROM outbox WHERE id = ?", [[row_id] for row_id, _ in rows])
-
-
 def judge_relay(answer: Any, run: Run) -> str:
     expect_guarantee(
         run,
@@ -206,13 +185,6 @@ def judge_relay(answer: Any, run: Run) -> str:
     return "No crash lost a job, and neither did a checkout in the middle of the relay."
 
 
-def checkout(r: RedisClient, job: str, db: Database) -> None:
-    # The order's own row is the idempotency key.
-    with db:
-        if db.execute("INSERT OR IGNORE INTO orders VALUES (?)", [job]).rowcount:
-            db.execute("INSERT INTO outbox (job) VALUES (?)", [job])
-
-
 def judge_double_click(answer: Any, run: Run) -> str:
     def charge_if_saved(r: RedisClient, job: str, db: Database) -> None:
         if job in _column(db, "SELECT id FROM orders"):
@@ -223,7 +195,7 @@ def judge_double_click(answer: Any, run: Run) -> str:
         "effectively-once",
         lambda r, job, db: answer(r, job, db),
         _move_and_acknowledge,
-        _restart_with(relay),
+        _restart_with(solutions.relay),
         jobs=["order-1"],
         crash_send=True,
         schema=_SCHEMA,
@@ -233,7 +205,7 @@ def judge_double_click(answer: Any, run: Run) -> str:
     with _new_database() as db:
         for job in ("order-1", "order-2", "order-1"):
             answer(run.r, job, db)
-            relay(run.r, db)
+            solutions.relay(run.r, db)
         run.expect(
             _in_order(run.r) == ["order-1", "order-2"],
             "Checked out order-1, order-2 and order-1 again, with the relay running in between. "
@@ -248,7 +220,7 @@ EXERCISES = [
         judge_stock,
         hint="Start from `charge_once`. If order-1 has already been charged, what is in `done`, "
         "and what will your function make of it?",
-        solution=take_stock,
+        solution=solutions.take_stock,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -256,7 +228,7 @@ EXERCISES = [
         judge_stable_key,
         hint="The worker that repeats a job remembers nothing of the one that died. What do the "
         "two have in common?",
-        solution=pay,
+        solution=solutions.pay,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -264,7 +236,7 @@ EXERCISES = [
         judge_relay,
         hint="First, which is safe to do twice: the push or the delete? Second, which rows does "
         "that `DELETE` remove, and are they the rows that you read?",
-        solution=relay,
+        solution=solutions.relay,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -272,7 +244,7 @@ EXERCISES = [
         judge_double_click,
         hint="The outbox forgets a job once it is relayed, so it cannot tell you that you have "
         "seen an order before. Which table never forgets?",
-        solution=checkout,
+        solution=solutions.checkout,
         time_limit=CRASH_TIME_LIMIT,
     ),
 ]

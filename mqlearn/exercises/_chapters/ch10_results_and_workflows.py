@@ -10,25 +10,7 @@ from mqlearn.connection import RedisClient
 from mqlearn.exercises._crashes import finished_report
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._interleave import after_each_command
-
-
-class Inbox:
-    def __init__(self, r: RedisClient, key: str) -> None:
-        self.r = r
-        self.key = key
-        self.arrived: dict[str, Any] = {}
-
-    def wait(self, request_id: str, timeout: float) -> Any:
-        deadline = time.monotonic() + timeout
-        while request_id not in self.arrived:
-            left = deadline - time.monotonic()
-            if left <= 0:
-                raise TimeoutError(f"no reply to {request_id}")
-            # BRPOP takes 0 to mean "for ever", and may round a tiny timeout down to it.
-            if popped := self.r.brpop(self.key, max(left, 0.01)):
-                reply = json.loads(popped[1])
-                self.arrived[reply["id"]] = reply["result"]  # somebody may ask for it later
-        return self.arrived.pop(request_id)
+from mqlearn.exercises._solutions import ch10_results_and_workflows as solutions
 
 
 def judge_inbox(answer: Any, run: Run) -> str:
@@ -78,15 +60,6 @@ def judge_inbox(answer: Any, run: Run) -> str:
     raise AssertionError("While other replies kept coming, a wait of 0.1 s went on for over 2 s.")
 
 
-def send_reply(r: RedisClient, key: str, message: str, ttl: int) -> None:
-    # EXPIRE does nothing to a key that is not there yet, so it comes second. The transaction
-    # leaves no moment at which the list exists without its time to live.
-    with r.pipeline() as transaction:
-        transaction.lpush(key, message)
-        transaction.expire(key, ttl)
-        transaction.execute()
-
-
 def judge_expiring_reply(answer: Any, run: Run) -> str:
     r, key = run.r, "replies:till-7"
     for message, ttl in (("first", 600), ("second", 3000)):
@@ -115,21 +88,6 @@ def judge_expiring_reply(answer: Any, run: Run) -> str:
     if leak := report.shortest_loss:
         run.expect(False, f"The worker crashed {leak.crashes[0]}, and the list never expires.")
     return "Wherever the worker crashed, it left no list without a time to live."
-
-
-def collect(r: RedisClient, order: str, item: str, grams: int, items: int) -> None:
-    # A hash has one field for each item, however often it is reported. HSET says whether the
-    # field is new, so only one call can be the one that completes the order.
-    script = """
-    local order, item, grams, items = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
-    if redis.call('HSET', KEYS[1], item, grams) == 1 and redis.call('HLEN', KEYS[1]) == items then
-      local total = 0
-      for _, weight in ipairs(redis.call('HVALS', KEYS[1])) do total = total + weight end
-      redis.call('LPUSH', KEYS[2], string.format('%s %d', order, total))
-    end
-    """
-    keys = [f"weights:{order}", "parcels"]
-    r.register_script(script)(keys=keys, args=[order, item, grams, items])
 
 
 def _race(answer: Any, run: Run, order: str, item: str, gap: int) -> bool:
@@ -214,18 +172,6 @@ def judge_weigh_the_parcel(answer: Any, run: Run) -> str:
     return "Each order made one parcel of the right weight, through duplicates, crashes and races."
 
 
-def next_task(history: list[tuple[str, bool]]) -> str | None:
-    done = [task for task, worked in history if worked]
-    failed = [task for task, worked in history if not worked]
-    if {"reserve", "charge", "ship"} & set(failed):
-        undo = {"reserve": "release", "charge": "refund"}
-        plan = [undo[task] for task in reversed(done) if task in undo]
-    else:
-        plan = ["reserve", "charge", "ship", "email"]
-    # A task that failed and is still in the plan is not done, so it comes up again.
-    return next((task for task in plan if task not in done), None)
-
-
 def judge_saga(answer: Any, run: Run) -> str:
     # A task with a ! fails.
     stories = [
@@ -257,7 +203,7 @@ EXERCISES = [
         judge_inbox,
         hint="Start from `ask`. Where it throws a reply away, keep it in a dict by its id, and "
         "look in that dict before you pop. Work out the deadline once.",
-        solution=Inbox,
+        solution=solutions.Inbox,
         time_limit=10,
     ),
     Exercise(
@@ -265,7 +211,7 @@ EXERCISES = [
         judge_expiring_reply,
         hint="Try `r.expire('nothing', 60)` in a cell. When you have mended that, ask what a "
         "crash between the two commands would leave behind.",
-        solution=send_reply,
+        solution=solutions.send_reply,
         time_limit=20,
     ),
     Exercise(
@@ -274,7 +220,7 @@ EXERCISES = [
         hint="Start from the script `CHECK_IN`, with a hash in place of the set. HSET, like SADD, "
         "replies 1 only for a new field. Add up the weights with `ipairs`, and join the message "
         "with `..`.",
-        solution=collect,
+        solution=solutions.collect,
         time_limit=20,
     ),
     Exercise(
@@ -282,6 +228,6 @@ EXERCISES = [
         judge_saga,
         hint="First decide which way the order is going: has reserve, charge or ship failed? Then "
         "write out the plan for that direction, and pick its first task that has not yet worked.",
-        solution=next_task,
+        solution=solutions.next_task,
     ),
 ]

@@ -1,21 +1,14 @@
 """Chapter 11: queues under load."""
 
 import json
-import math
-from collections.abc import Callable
 from typing import Any
 
-from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer, listed
+from mqlearn.exercises._solutions import ch11_queues_under_load as solutions
 from mqlearn.lab._figures.plots import plot_lines
 from mqlearn.lab._simulation import Simulation, simulate
 
 _MOST_TRIES = 25
-
-
-def percentile(waits: list[float], percent: float) -> float:
-    covered = math.ceil(len(waits) * percent / 100)  # round up: "at least" that share
-    return sorted(waits)[covered - 1]
 
 
 def judge_percentile(answer: Any, run: Run) -> str:
@@ -29,15 +22,6 @@ def judge_percentile(answer: Any, run: Run) -> str:
             f"covers at least {percent}% of the jobs is {wanted}.",
         )
     return "Each percentile was a wait that some job really had."
-
-
-def next_fresh(r: RedisClient, now: float, patience: float) -> Any:
-    while (message := r.rpop("jobs")) is not None:
-        job = json.loads(message)
-        if now - job["sent"] <= patience:
-            return job["order"]
-        r.lpush("expired", message)  # shed, but on record
-    return None
 
 
 def judge_skip_stale_jobs(answer: Any, run: Run) -> str:
@@ -61,21 +45,6 @@ def judge_skip_stale_jobs(answer: Any, run: Run) -> str:
     return "It returned the fresh orders, and kept the stale ones on `expired`."
 
 
-class TokenBucket:
-    def __init__(self, rate: float, size: float) -> None:
-        self.rate, self.size = rate, size
-        self.tokens, self.last = size, 0.0
-
-    def allow(self, now: float) -> bool:
-        # The bug was a bucket with no brim: a quiet hour saved up an hour's worth of tokens.
-        self.tokens = min(self.size, self.tokens + (now - self.last) * self.rate)
-        self.last = now
-        if self.tokens < 1:
-            return False
-        self.tokens -= 1
-        return True
-
-
 def judge_token_bucket(answer: Any, run: Run) -> str:
     for rate, size in ((2, 5), (1, 3)):
         bucket, story = answer(rate, size), f"With a rate of {rate} and a size of {size},"
@@ -91,19 +60,6 @@ def judge_token_bucket(answer: Any, run: Run) -> str:
             got = sum(bool(bucket.allow(now)) for now in times)
             run.expect(got == wanted, f"{story} it allowed {got} of {what}, not {wanted}.")
     return "It allowed a short burst, then the steady rate, and saved up no more than its size."
-
-
-def fewest_workers(try_pool: Callable[[int], Simulation], target: float) -> int:
-    # More workers never make the wait worse, so halve the range until one number is left.
-    too_few, enough = 0, 1000
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        run = try_pool(middle)
-        if run.steady_state and run.percentile(99) <= target:
-            enough = middle
-        else:
-            too_few = middle
-    return enough
 
 
 def judge_size_the_pool(answer: Any, run: Run) -> str:
@@ -159,27 +115,27 @@ EXERCISES = [
         judge_percentile,
         hint="Sort the waits. Of 5 jobs, how many make at least 50%? Which index holds the last "
         "of them?",
-        solution=percentile,
+        solution=solutions.percentile,
     ),
     Exercise(
         "skip-stale-jobs",
         judge_skip_stale_jobs,
         hint="One call may have to pop several messages. Keep going until one is fresh or the "
         "list is empty.",
-        solution=next_fresh,
+        solution=solutions.next_fresh,
     ),
     Exercise(
         "token-bucket",
         judge_token_bucket,
         hint="How many tokens does this bucket hold after an hour with no requests?",
-        solution=TokenBucket,
+        solution=solutions.TokenBucket,
     ),
     Exercise(
         "size-the-pool",
         judge_size_the_pool,
         hint="If 500 workers are enough, so is every larger pool. How much of the range can one "
         "try rule out? And a short run at over 100% load can still look good.",
-        solution=fewest_workers,
+        solution=solutions.fewest_workers,
         time_limit=20,
     ),
 ]

@@ -1,13 +1,13 @@
 """Chapter 12: streams."""
 
 from collections import Counter
-from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 from mqlearn.connection import RedisClient
 from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, expect_guarantee
 from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._solutions import ch12_streams as solutions
 
 
 def _send(r: RedisClient, order: str) -> None:
@@ -27,16 +27,6 @@ def _drain(answer: Any, run: Run) -> list[str]:
         if not answer(run.r, handled.append):
             break
     return handled
-
-
-def offset_step(r: RedisClient, handle: Callable[[str], object]) -> bool:
-    reply = r.xread({"orders": r.get("offset") or "0"}, count=1)
-    if not reply:
-        return False
-    entry_id, fields = reply[0][1][0]
-    handle(fields["order"])
-    r.set("offset", entry_id)  # after the work: saving the offset is the acknowledgement
-    return True
 
 
 def judge_keep_your_place(answer: Any, run: Run) -> str:
@@ -61,18 +51,6 @@ def judge_keep_your_place(answer: Any, run: Run) -> str:
     )
     expect_guarantee(run, "at-least-once", _send, answer)
     return "It read each order in turn, could be rewound, and lost nothing in any crash."
-
-
-def my_step(r: RedisClient, handle: Callable[[str], object]) -> bool:
-    # Look for abandoned entries even when nothing new has come.
-    entries = r.xautoclaim("orders", "billing", "worker-1", min_idle_time=30_000, count=1)[1]
-    if not entries:
-        reply = r.xreadgroup("billing", "worker-1", {"orders": ">"}, count=1)
-        entries = reply[0][1] if reply else []
-    for entry_id, fields in entries:
-        handle(fields["order"])
-        r.xack("orders", "billing", entry_id)
-    return bool(entries)
 
 
 def judge_quiet_night(answer: Any, run: Run) -> str:
@@ -101,18 +79,6 @@ def judge_quiet_night(answer: Any, run: Run) -> str:
 def _held_by_worker_2(r: RedisClient, seconds: int) -> None:
     """Make order-1 look as if it had been pending for that long."""
     r.xclaim("orders", "billing", "worker-2", 0, ["1-0"], idle=seconds * 1000)
-
-
-def trim(r: RedisClient) -> None:
-    def numbers(entry_id: str) -> list[int]:
-        return [int(part) for part in entry_id.split("-")]  # as text, "10-0" sorts before "9-0"
-
-    needed = []
-    for group in r.xinfo_groups("orders"):
-        time, sequence = numbers(group["last-delivered-id"])
-        oldest_pending = r.xpending("orders", group["name"])["min"]
-        needed.append(oldest_pending or f"{time}-{sequence + 1}")
-    r.xtrim("orders", minid=min(needed, key=numbers), approximate=False)
 
 
 def judge_trim_safely(answer: Any, run: Run) -> str:
@@ -156,20 +122,6 @@ def _read_as(r: RedisClient, group: str, read: list[str], pending: list[str]) ->
     return f"{group} had read {len(read)}{unfinished}"
 
 
-def rebalance(owners: dict[int, str], workers: list[str]) -> dict[int, str]:
-    shares = {worker: [p for p in owners if owners[p] == worker] for worker in workers}
-    loose = [partition for partition in owners if owners[partition] not in workers]
-    while True:
-        least = min(shares.values(), key=len)
-        most = max(shares.values(), key=len)
-        if loose:
-            least.append(loose.pop())
-        elif len(most) - len(least) > 1:
-            least.append(most.pop())
-        else:
-            return {partition: worker for worker in workers for partition in shares[worker]}
-
-
 def judge_rebalance(answer: Any, run: Run) -> str:
     for before, alive, fewest_moves in (
         ([1, 2, 3, 1, 2, 3], [1, 3], 2),
@@ -202,7 +154,7 @@ EXERCISES = [
         judge_keep_your_place,
         hint="Get the offset, read one entry after it, and save that entry's id. Saving is an "
         "acknowledgement: does it belong before the work or after?",
-        solution=offset_step,
+        solution=solutions.offset_step,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -210,7 +162,7 @@ EXERCISES = [
         judge_quiet_night,
         hint="The worker died holding the last order of the day. Which lines does the next "
         "worker reach when no new order comes?",
-        solution=my_step,
+        solution=solutions.my_step,
         time_limit=CRASH_TIME_LIMIT,
     ),
     Exercise(
@@ -218,13 +170,13 @@ EXERCISES = [
         judge_trim_safely,
         hint="A group needs its oldest pending entry or, if none is pending, whatever follows "
         "its last delivered id. Compare ids as pairs of numbers, not as text.",
-        solution=trim,
+        solution=solutions.trim,
     ),
     Exercise(
         "rebalance",
         judge_rebalance,
         hint="First hand out the partitions whose owner has gone, each to whoever has fewest. "
         "If the shares are still uneven, who should give one to whom?",
-        solution=rebalance,
+        solution=solutions.rebalance,
     ),
 ]

@@ -4,18 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from mqlearn.exercises._exercise import Exercise, Run, listed
+from mqlearn.exercises._solutions import ch13_real_redis_real_processes as solutions
 from mqlearn.lab._scenes.incident import incident
-from mqlearn.reliable import Broker, Client, Retry, UnknownJob, Worker
+from mqlearn.reliable import Broker, Client, Worker
 from mqlearn.reliable.broker import _STATES, _with_totals
-
-
-def alarms(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    troubled = []
-    for task, row in now["tasks"].items():
-        dead_before = before["tasks"].get(task, {}).get("dead", 0)
-        if (row["oldest_ready_age"] or 0) > 60 or row["dead"] > dead_before:
-            troubled.append(task)
-    return troubled
 
 
 def _stats(tasks: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -67,18 +59,6 @@ def judge_alarms(answer: Any, run: Run) -> str:
     return "It woke somebody for each stuck or newly dead job, and slept through a burst."
 
 
-def resend(client: Client, orders: list[str]) -> list[str]:
-    forgotten = []
-    for order in orders:
-        try:
-            client.job(order)
-        except UnknownJob:
-            # With its id, a second run of this function cannot queue the order again.
-            client.options(job_id=order).send("charge", order)
-            forgotten.append(order)
-    return forgotten
-
-
 def judge_resend(answer: Any, run: Run) -> str:
     broker = Broker(run.r)
     client, worker = Client(broker), Worker(broker)
@@ -116,25 +96,6 @@ def judge_resend(answer: Any, run: Run) -> str:
     return "It sent the two forgotten orders once each, and left the others alone."
 
 
-def lengthen_the_lease(shop: Any) -> None:
-    # The timeline shows every charge "lost", and the dead letters speak of leases. Heartbeats
-    # should renew a lease, but the bank's library holds the interpreter lock while it works. So
-    # the lease must outlast the longest silence. Chapter 9's idempotency key is the second mend.
-    shop.worker.configure(lease=10)
-
-
-def back_off(shop: Any) -> None:
-    # The timeline is a wall of failures with no gaps. Each retry came at once, and kept the bank
-    # from recovering, until the attempts ran out. Fewer attempts with growing waits do better.
-    shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1))
-
-
-def serve_ship(shop: Any) -> None:
-    # Nothing failed, so nothing is dead. But stats() shows "ship" jobs ready and growing older,
-    # and shop.worker.tasks has "shipping". A job that no worker knows waits for one that does.
-    shop.worker.task(shop.ship, name="ship")
-
-
 def _drill(number: int) -> Callable[[Any, Run], str]:
     def judge(mend: Any, run: Run) -> str:
         shop = incident(number, run.r)
@@ -163,21 +124,21 @@ EXERCISES = [
         judge_alarms,
         hint='Loop over `now["tasks"].items()`, and ask both questions of every task. `age or 0` '
         "turns None into a number, and a task that is not in `before` had no dead letters then.",
-        solution=alarms,
+        solution=solutions.alarms,
     ),
     Exercise(
         "resend-the-forgotten",
         judge_resend,
         hint="Try `client.job(order)` for each order, and send in the `except`. What must the "
         "new job have, for the next call to find it?",
-        solution=resend,
+        solution=solutions.resend,
     ),
     Exercise(
         "drill-charged-again",
         _drill(1),
         hint="Read `shop.broker.dead()`. Then hold the length of one bar in the timeline against "
         "the worker's settings. What could keep a live worker's heartbeat quiet for so long?",
-        solution=lengthen_the_lease,
+        solution=solutions.lengthen_the_lease,
         time_limit=30,
     ),
     Exercise(
@@ -185,14 +146,14 @@ EXERCISES = [
         _drill(2),
         hint="A dead letter says what the bank needs. Does the timeline show it ever getting that? "
         "Remember that jitter can halve a wait, and that three orders share the bank.",
-        solution=back_off,
+        solution=solutions.back_off,
         time_limit=30,
     ),
     Exercise(
         "drill-no-parcels",
         _drill(3),
         hint="In `shop.broker.stats()`, which task has jobs waiting? Who is meant to take them?",
-        solution=serve_ship,
+        solution=solutions.serve_ship,
         time_limit=30,
     ),
 ]

@@ -1,0 +1,5 @@
+"""Solutions for the opening page."""
+
+
+def total(prices):
+    return sum(prices)
