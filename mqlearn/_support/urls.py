@@ -18,7 +18,7 @@ _FORM = (
 _IGNORED = ("protocol", "legacy_responses", "decode_responses", "encoding_errors", "retry")
 _PASSWORDS = [
     re.compile(r"(?P<before>:/+([^/:@\s]*:)?).*(?=@)"),  # redis://user:password@host
-    re.compile(r"(?P<before>:)[^\s*]\S*(?=@[\w.-]+:\d)"),  # :password@host:port
+    re.compile(r"(?P<before>:)[^\s/*]\S*(?=@[\w.-]+:\d)"),  # :password@host:port
     re.compile(r"(?P<before>password=)\S+"),
 ]
 

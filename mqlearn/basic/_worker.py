@@ -10,15 +10,17 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from mqlearn._support.checks import MICROSECOND, check_seconds
+from mqlearn._support.event_loop import outside_the_event_loop
 from mqlearn._support.events import Recorder
+from mqlearn._support.registering import warn_of_name_clash
 from mqlearn._support.text import printable
 from mqlearn.basic._broker import Broker
 from mqlearn.basic._message import check_task_name, decode
 
 _log = logging.getLogger("mqlearn.basic")
 
-# Nothing ends a blocked pop from outside, so wait in short spells and look for stop() between.
-_SPELL = 0.2
+# stop() cannot interrupt a blocking pop. So wait only this long, look for a stop, and wait again.
+_SHORT_WAIT = 0.2
 
 
 class Worker:
@@ -63,6 +65,8 @@ class Worker:
             raise TypeError("a task is a plain function: calling this one would not run its body")
         name = function.__name__ if name is None else name
         check_task_name(name)
+        if name in self._registry:
+            warn_of_name_clash(name, self._registry[name], function)
         self._registry[name] = function
         return function
 
@@ -125,16 +129,16 @@ class Worker:
             while not self._stop.is_set():
                 tasks = set(self._registry)
                 if tasks <= cleared:
-                    cleared.discard(next_ring(_SPELL))
+                    cleared.discard(next_ring(_SHORT_WAIT))
                 elif not self.step():
                     cleared = tasks
 
     def _block(self) -> None:
         while not self._stop.is_set():
             if self._registry:
-                self._handle(self._broker.receive(self._tasks_in_turn(), _SPELL))
+                self._handle(self._broker.receive(self._tasks_in_turn(), _SHORT_WAIT))
             else:
-                self._stop.wait(_SPELL)
+                self._stop.wait(_SHORT_WAIT)
 
     def _tasks_in_turn(self) -> list[str]:
         """Start from a different task each time, so that a busy one starves no other."""
@@ -152,7 +156,8 @@ class Worker:
             self._record("started", job.id, job.task)
             if job.task not in self._registry:
                 raise LookupError(f"{self.id} has no task named {job.task!r}")
-            self._registry[job.task](*job.args, **job.kwargs)
+            with outside_the_event_loop():
+                self._registry[job.task](*job.args, **job.kwargs)
         except (Exception, SystemExit) as error:
             reason = "".join(traceback.format_exception_only(error)).strip()
             self._broker._keep_failed(message, reason, self.id)

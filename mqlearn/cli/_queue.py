@@ -1,15 +1,16 @@
 """The commands that run the finished queue and look into it."""
 
 import dataclasses
+import itertools
 import json
 import logging
 import os
-import re
 import sys
 from typing import Any
 
 import click
 
+from mqlearn._support.checks import check_seconds
 from mqlearn._support.text import printable
 from mqlearn.cli import _reports
 from mqlearn.cli._arguments import is_number, read_arguments
@@ -17,32 +18,29 @@ from mqlearn.cli._target import load_worker
 from mqlearn.reliable import Broker, BrokerUnavailable, Client, JobFailed, UnknownJob
 
 log = logging.getLogger("mqlearn.cli")
+_FAILURES = (BrokerUnavailable, JobFailed, TimeoutError, UnknownJob, ValueError)
 
 
 class _QueueCommand(click.Command):
-    """Takes -2 for a number, and reports a failure in one line that shows no password."""
+    """Takes -2 for an argument, and reports a failure in one line."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # click would take -2 for an option. With a space in front, it is an argument.
-        args = [f" {word}" if word.startswith("-") and is_number(word) else word for word in args]
-        try:
-            return super().parse_args(ctx, args)
-        except click.UsageError as error:  # it quotes the word that it did not expect
-            raise click.UsageError(_for_the_terminal(error.format_message()), ctx) from None
+        options = [p for p in self.params if isinstance(p, click.Option) and not p.is_flag]
+        needs_a_value = {name for option in options for name in option.opts}
+        # click would take the argument -2 for an option, unless it has a space in front.
+        words = [
+            f" {word}"
+            if word[:1] == "-" and is_number(word) and before not in needs_a_value
+            else word
+            for before, word in itertools.pairwise(["", *args])
+        ]
+        return super().parse_args(ctx, words)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (BrokerUnavailable, JobFailed, TimeoutError, UnknownJob, ValueError) as error:
-            raise click.ClickException(_for_the_terminal(str(error))) from None
-
-
-def _for_the_terminal(message: str) -> str:
-    return printable(re.sub(r"(://[^/:\s]*:)\S*@|(password=)\S+", _stars, message))
-
-
-def _stars(password: re.Match[str]) -> str:
-    return f"{password[1]}***@" if password[1] else f"{password[2]}***"
+        except _FAILURES as error:
+            raise click.ClickException(printable(str(error))) from None
 
 
 _url = click.option(
@@ -93,9 +91,12 @@ def worker(
     # After the import, so that a module's own logging set-up comes first.
     logging.basicConfig(level=log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("mqlearn").setLevel(log_level.upper())
-    if loaded.broker._link.is_fakeredis:
+    if loaded.broker._server.is_fake:
         log.warning("no other process can send jobs to fakeredis: name a real Redis with --url")
-    loaded.run()
+    try:
+        loaded.run()
+    except RuntimeError as error:  # too many abandoned threads, or no new one to be had
+        raise click.ClickException(f"the worker stopped: {error}") from None
 
 
 @click.command(cls=_QueueCommand)
@@ -128,8 +129,8 @@ def send(
         mqlearn send ship order-1 express=true items='["tea", "cups"]'
     """
     args, kwargs = read_arguments(arguments)
-    if timeout is not None and not 0 <= timeout <= 1e9:  # refused before the job is sent
-        raise ValueError(f"--timeout must be between 0 and 1e9 seconds, not {timeout:g}")
+    if timeout is not None:
+        check_seconds("--timeout", timeout)  # before the job is sent
     client = Client(_broker(url, namespace)).options(delay=delay, job_id=job_id and job_id.strip())
     job = client.send(task.strip(), *args, **kwargs)
     if wait or timeout is not None:
@@ -139,9 +140,10 @@ def send(
             raise BrokerUnavailable(f"job {job.id!r} was sent, but then: {error}") from None
         except KeyboardInterrupt:
             stopped = f"stopped waiting, but job {job.id!r} was sent and is not cancelled"
-            raise click.ClickException(_for_the_terminal(stopped)) from None
-        as_text = printable(json.dumps(result, ensure_ascii=False))
-        click.echo(json.dumps({"id": job.id, "result": result}) if as_json else as_text)
+            raise click.ClickException(stopped) from None
+        click.echo(
+            json.dumps({"id": job.id, "result": result}) if as_json else _reports.result(result)
+        )
     else:
         click.echo(json.dumps({"id": job.id}) if as_json else printable(job.id))
 

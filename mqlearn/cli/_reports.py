@@ -1,10 +1,21 @@
 """The queue's reports, as text for a terminal."""
 
+import codecs
+import json
+import sys
 import time
 from typing import Any
 
 from mqlearn._support.text import printable
-from mqlearn.reliable.broker import _STATES, DeadLetter
+from mqlearn.reliable import DeadLetter
+from mqlearn.reliable._stats import STATES
+
+
+def result(value: Any) -> str:
+    """JSON, with accents as they are if that is safe, and otherwise all in ASCII."""
+    text = json.dumps(value, ensure_ascii=False)
+    is_utf8 = codecs.lookup(sys.stdout.encoding).name == "utf-8"
+    return text if is_utf8 and text.isprintable() else json.dumps(value)
 
 
 def stats(counts: dict[str, Any], namespace: str) -> str:
@@ -14,10 +25,10 @@ def stats(counts: dict[str, Any], namespace: str) -> str:
     named = list(counts["tasks"].items())
     if len(named) > 1:
         named.append(("(all)", counts))
-    rows = [["task", *_STATES, "oldest ready"]]
+    rows = [["task", *STATES, "oldest ready"]]
     for task, row in named:
         age = "-" if row["oldest_ready_age"] is None else f"{row['oldest_ready_age']:,.1f} s"
-        rows.append([printable(task), *(f"{row[state]:,}" for state in _STATES), age])
+        rows.append([printable(task), *(f"{row[state]:,}" for state in STATES), age])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join(
         "  ".join([task.ljust(first), *map(str.rjust, cells, widths)]) for task, *cells in rows

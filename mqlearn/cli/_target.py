@@ -2,14 +2,14 @@
 
 import importlib
 import sys
-import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from mqlearn.reliable import Worker
+from mqlearn.reliable._loop import why_not_run
+
+_RUN_IS_OURS = 'this command calls run() itself: put yours under `if __name__ == "__main__":`'
 
 
 def load_worker(target: str, show_traceback: bool = False) -> Worker:
@@ -51,10 +51,11 @@ def _import(where: str, show_traceback: bool) -> ModuleType:
         raise ValueError("write the worker as MODULE:NAME, such as tasks:worker")
     if name in sys.stdlib_module_names:
         raise ValueError(f"{name} is the name of one of Python's own modules: rename your file")
+    # A module that ran its worker now would serve jobs before the options were applied.
+    refusal = why_not_run.set(_RUN_IS_OURS)
     try:
-        with _refusing_to_run():
-            return importlib.import_module(name)
-    except Exception as error:
+        return importlib.import_module(name)
+    except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise ValueError(
                 f"there is no module {error.name!r} in this folder or on Python's path; "
@@ -65,29 +66,11 @@ def _import(where: str, show_traceback: bool) -> ModuleType:
         problem = f"importing {where} raised {_describe(error, name)}"
         if isinstance(error, KeyError) and error.args == ("REDIS_URL",):
             problem += ": set that environment variable, or name a Redis with --url"
+        elif isinstance(error, SystemExit):
+            problem += ": it calls sys.exit(), so there is no worker to run"
         raise ValueError(problem) from None
-
-
-@contextmanager
-def _refusing_to_run() -> Iterator[None]:
-    """Make `worker.run()` in the module being imported an error.
-
-    It would serve jobs before the options were applied, and start again when told to stop.
-    """
-    run, importer = Worker.run, threading.current_thread()
-
-    def refuse(self: Worker) -> None:
-        if threading.current_thread() is importer:
-            raise RuntimeError(
-                'this command calls run() itself: put yours under `if __name__ == "__main__":`'
-            )
-        run(self)
-
-    Worker.run = refuse  # type: ignore[method-assign]
-    try:
-        yield
     finally:
-        Worker.run = run  # type: ignore[method-assign]
+        why_not_run.reset(refusal)
 
 
 def _put_on_path(where: str) -> str:
@@ -102,7 +85,7 @@ def _put_on_path(where: str) -> str:
     return name
 
 
-def _describe(error: Exception, module: str) -> str:
+def _describe(error: BaseException, module: str) -> str:
     """Say what went wrong, and on which line of the user's module."""
     lines = [
         f" (line {line})"

@@ -1,8 +1,8 @@
-"""A job in a worker's hands, and the records in which Redis keeps it."""
+"""What a worker and the broker say to each other: a claim, its deliveries, and their outcomes."""
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from mqlearn.reliable.errors import BadMessage
 from mqlearn.reliable.message import decode
@@ -10,55 +10,116 @@ from mqlearn.reliable.message import decode
 _LONGEST_TEXT = 20_000  # characters kept of an error, and of a traceback
 
 
-class Claim(NamedTuple):
-    """A request for up to `most` jobs of the first of `tasks` that has any."""
+@dataclass(slots=True)
+class Claim:
+    """A request for up to `most` jobs, all of the first of `tasks` that has any."""
 
-    worker: str
-    number: int  # with `worker`, a token used once, so an old lease cannot pass for a new one
     tasks: Sequence[str]
     most: int
     lease: float
-    sleep: float  # first block this long, or until a bell rings
+    token: str  # new for each claim, so that an old receipt never fits a new lease
+    empty_handed: bool  # the worker has no other job, so it may be given a suspect
 
 
+@dataclass(slots=True, eq=False)
+class Lease:
+    """The jobs of one claim share a lease."""
+
+    receipt: str
+    task: str
+    claimed_at: float  # by time.monotonic()
+    lost: bool = False  # a heartbeat found that it had been reaped
+
+
+@dataclass(slots=True, eq=False)
 class Delivery:
-    """One claimed job. Its `outcome` is a line for finish.lua, and starts as "hand it back"."""
+    """One claimed job. Like its lease's task, its id is escaped, as Redis stores it."""
 
-    __slots__ = ("failures", "id", "lease", "losses", "lost", "message", "outcome", "task")
-
-    def __init__(self, lease: str, task: str, job_id: str, record: str) -> None:
-        self.lease, self.task, self.id = lease, task, job_id
-        self.outcome = "back "
-        self.lost = False
-        try:
-            _, _, losses, failures, self.message = record.split(" ", 4)
-            self.losses, self.failures = int(losses), int(failures)
-        except ValueError:
-            # Keep the corrupt text as the message. It will not decode, so the job goes dead.
-            self.losses, self.failures, self.message = 0, 0, record
-
-    def succeed(self, result: str) -> None:
-        self.outcome = f"done {result}"
-
-    def retry(self, delay: float) -> None:
-        self.outcome = f"retry {microseconds(delay)} {self.failures + 1} {self.message}"
-
-    def give_up(self, error: str, traceback: str = "") -> None:
-        letter = {
-            "error": _shorten(error),
-            "traceback": _shorten(traceback),
-            "message": self.message,
-        }
-        self.outcome = f"dead {json.dumps(letter)}"
+    lease: Lease
+    id: str
+    losses: int  # how many of its leases in a row have run out
+    failures: int  # how many of its attempts have failed
+    message: str
 
 
-def read_dead_record(record: str) -> tuple[str, str, str]:
-    """Return the error, the traceback and the message that `give_up` stored."""
+@dataclass(slots=True)
+class Reply:
+    """What the broker answers to acks and a claim."""
+
+    jobs: list[Delivery]
+    wait: float  # with no jobs: how long to wait for the doorbell before claiming again
+    suspects: int  # how many are waiting for a worker with empty hands
+    refused: list[str]  # the ids whose acks came after their leases were lost
+
+
+@dataclass(slots=True)
+class Done:
+    result: str  # as JSON
+
+
+@dataclass(slots=True)
+class TryAgain:
+    error: str
+    delay: float
+
+
+@dataclass(slots=True)
+class Dead:
+    error: str
+    traceback: str = ""
+
+
+class GiveBack:
+    """The job returns to the front of its line, and nothing is counted against it."""
+
+
+class SetAside:
+    """The job is a suspect, and will wait for a worker that can run it alone."""
+
+
+Outcome = Done | TryAgain | Dead | GiveBack | SetAside
+
+
+@dataclass(slots=True)
+class Ack:
+    job: Delivery
+    line: bytes  # the outcome, as ack.lua reads it
+
+
+def read_delivery(lease: Lease, line: str) -> Delivery:
+    """Read a line from claim.lua: "<id> queued <due> <losses> <failures> <message>"."""
+    try:
+        job_id, _, _, losses, failures, message = line.split(" ", 5)
+        return Delivery(lease, job_id, int(losses), int(failures), message)
+    except ValueError:
+        # The record is corrupt. It will not decode as a message either, so the job goes dead.
+        job_id, _, record = line.partition(" ")
+        return Delivery(lease, job_id, 0, 0, record)
+
+
+def write_ack(job: Delivery, outcome: Outcome) -> Ack:
+    match outcome:
+        case Done():
+            words = f"done {outcome.result}"
+        case TryAgain():
+            words = f"try-again {microseconds(outcome.delay)}"
+        case Dead():
+            why = {"error": _shorten(outcome.error), "traceback": _shorten(outcome.traceback)}
+            words = f"dead {json.dumps(why | {'message': job.message}, ensure_ascii=False)}"
+        case GiveBack():
+            words = "give-back "
+        case SetAside():
+            words = "set-aside "
+    return Ack(job, f"{job.id} {words}".encode(errors="backslashreplace"))
+
+
+def read_dead_record(record: str) -> tuple[Dead, str]:
+    """Return why a job died, and its message."""
     try:
         letter = decode(record.removeprefix("dead "))
-        return str(letter["error"]), str(letter["traceback"]), str(letter["message"])
+        return Dead(str(letter["error"]), str(letter["traceback"])), str(letter["message"])
     except (BadMessage, KeyError, TypeError):
-        return "the dead letter's record is corrupt", "", record
+        return Dead("the dead letter's record is corrupt"), record
 
 
 def microseconds(seconds: float) -> int:

@@ -1,21 +1,38 @@
 """The broker: the only part of the queue that speaks to Redis."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mqlearn._support.checks import check_count, check_seconds
 from mqlearn.connection import RedisClient, as_client
-from mqlearn.reliable import _scripts
-from mqlearn.reliable._checks import check_count, check_seconds, escape, unescape
-from mqlearn.reliable._delivery import Claim, Delivery, microseconds, read_dead_record
-from mqlearn.reliable._link import Link, PrivateLink
+from mqlearn.reliable._delivery import (
+    Ack,
+    Claim,
+    Lease,
+    Reply,
+    microseconds,
+    read_dead_record,
+    read_delivery,
+)
+from mqlearn.reliable._names import escape, unescape
+from mqlearn.reliable._redis import Command, Script, Server, batches
+from mqlearn.reliable._stats import read_stats
 from mqlearn.reliable.errors import BadMessage, UnknownJob
 from mqlearn.reliable.message import decode_call
 
 __all__ = ["Broker", "DeadLetter"]
 
 _FORMAT_VERSION = 1
-_STATES = ("scheduled", "ready", "running", "done", "dead")
+_PAGE = 300  # ids; so many fit in one trip, however long they are
+_SEND = Script("promote", "enqueue", "send")
+_ACK_AND_CLAIM = Script("promote", "enqueue", "ack", "reap", "claim", "ack_and_claim")
+_RENEW = Script("renew")
+_REQUEUE = Script("promote", "enqueue", "requeue")
+_STATE = Script("state")
+_STATS = Script("promote", "stats")
+_WAKE = Script("wake")
 
 
 @dataclass(frozen=True)
@@ -42,7 +59,7 @@ class Broker:
         self, r: RedisClient | str, namespace: str = "default", *, result_ttl: float = 3600
     ) -> None:
         self._result_ttl_ms = round(1000 * check_seconds("result_ttl", result_ttl, least=0.001))
-        self._link = Link(as_client(r))
+        self._server = Server(as_client(r))
         self._use_namespace(namespace)
 
     def use(self, r: RedisClient | str | None = None, namespace: str | None = None) -> None:
@@ -53,7 +70,7 @@ class Broker:
         if namespace is not None:
             self._use_namespace(namespace)
         if r is not None:
-            self._link = Link(as_client(r))
+            self._server = Server(as_client(r))
 
     @property
     def namespace(self) -> str:
@@ -65,32 +82,27 @@ class Broker:
         "done" counts every job ever finished. "oldest_ready_age" is the seconds for which the job
         at the front of a line has waited, or None when no job is ready.
         """
-        while (rows := self._run(_scripts.STATS)) is None:
+        while (rows := self._run(_STATS)) is None:
             pass
-        tasks = {}
-        for task, *counts, age in sorted(rows):
-            row = tasks[unescape(task)] = dict(zip(_STATES, counts, strict=True))
-            row["oldest_ready_age"] = age / 1e6 if row["ready"] else None
-        return _with_totals(tasks)
+        return read_stats(rows)
 
     def dead(self, limit: int | None = None) -> list[DeadLetter]:
         """Return the dead letters, oldest first: all of them, or the first `limit`."""
-        last = -1 if limit is None else check_count("limit", limit, most=10**9) - 1
-        deaths = []
-        for task in self._link.command("SMEMBERS", f"{self._prefix}tasks"):
-            flat = self._link.command("ZRANGE", f"{self._prefix}dead:{task}", 0, last, "WITHSCORES")
-            for job_id, time in zip(flat[::2], flat[1::2], strict=True):
-                deaths.append((float(time) / 1e6, job_id, task))
+        if limit is not None:
+            limit = check_count("limit", limit, most=10**9)
+        deaths = set()
+        for task in self._server.command("SMEMBERS", f"{self._prefix}tasks"):
+            deaths |= {(*death, task) for death in self._deaths(task, limit)}
         letters = []
         for died_at, job_id, task in sorted(deaths)[:limit]:
-            [record] = self._link.command("MGET", f"{self._prefix}job:{job_id}")
+            [record] = self._server.command("MGET", f"{self._prefix}job:{job_id}")
             if record and not record.startswith(("queued ", "done ")):  # not requeued meanwhile
                 letters.append(_dead_letter(unescape(job_id), unescape(task), record, died_at))
         return letters
 
     def requeue(self, job_id: str) -> None:
         """Make a dead job ready again, with all its attempts ahead of it."""
-        _, _, message = read_dead_record(self._record(job_id))
+        _, message = read_dead_record(self._record(job_id))
         self._leave_dead_letters(job_id, message.encode(errors="replace"))
 
     def discard(self, job_id: str) -> None:
@@ -98,16 +110,17 @@ class Broker:
         self._leave_dead_letters(job_id)
 
     def __repr__(self) -> str:
-        return f"<Broker {self._namespace!r} at {self._link}>"
+        return f"<Broker {self._namespace!r} at {self._server}>"
 
     # What a Client asks for.
 
-    def _send(self, task: str, delay: float, lines: Iterable[str]) -> None:
+    def _send(self, task: str, delay: float, lines: Iterable[bytes]) -> None:
         """Queue a job for each line "<id> <message>". The task and the ids are escaped."""
-        self._run(_scripts.SEND, task, microseconds(delay), "\n".join(lines))
+        for batch in batches(lines, size=len):
+            self._run(_SEND, task, microseconds(delay), b"\n".join(batch))
 
     def _state(self, job_id: str) -> str:
-        state: str | None = self._run(_scripts.STATE, escape("a job id", job_id))
+        state: str | None = self._run(_STATE, escape("a job id", job_id))
         if state is None:
             raise self._unknown(job_id)
         return state
@@ -115,63 +128,70 @@ class Broker:
     def _record(self, job_id: str) -> str:
         key = f"{self._prefix}job:{escape('a job id', job_id)}"
         # Unlike GET, MGET does not fail on a key of the wrong type.
-        record: str | None = self._link.command("MGET", key)[0]
+        record: str | None = self._server.command("MGET", key)[0]
         if record is None:
             raise self._unknown(job_id)
         return record
 
     # What a Worker asks for. Names and ids are escaped, as Redis holds them.
 
-    def _private_link(self) -> PrivateLink:
-        return PrivateLink(self._link.redis)
+    def _ack_and_claim(self, acks: Iterable[Ack], claim: Claim, after: Command = ()) -> Reply:
+        lines_by_receipt: dict[str, list[bytes]] = {}
+        for ack in acks:
+            lines_by_receipt.setdefault(ack.job.lease.receipt, []).append(ack.line)
+        arguments: list[str | bytes] = [
+            f"{self._result_ttl_ms} {microseconds(claim.lease)} {claim.most} {claim.token} "
+            f"{claim.empty_handed} {bool(after)} {' '.join(claim.tasks)}"
+        ]
+        for receipt, lines in lines_by_receipt.items():
+            arguments += [receipt, b"\n".join(lines)]
 
-    def _exchange(
-        self, finished: Iterable[Delivery], claim: Claim, link: Link | None
-    ) -> tuple[list[str], list[Delivery], float]:
-        """Report the `finished` jobs and make the `claim`, in one round trip.
+        summary, *claimed = self._run(_ACK_AND_CLAIM, *arguments, after=after).split("\n")
+        wait, suspects, *refused = summary.split()
+        jobs = []
+        if claimed:
+            receipt = claimed[0]
+            lease = Lease(receipt, task=receipt.partition(":")[0], claimed_at=time.monotonic())
+            jobs = [read_delivery(lease, line) for line in claimed[1:]]
+        return Reply(jobs, int(wait) / 1e6, int(suspects), refused)
 
-        Return the ids whose reports were refused, the new jobs and, if there are none, how long
-        to sleep before the next claim.
-        """
-        link = link or self._link
-        lines: dict[str, list[str]] = {}
-        for job in finished:
-            lines.setdefault(job.lease, []).append(f"{job.id} {job.outcome}")
-        terms = f"{self._result_ttl_ms} {microseconds(claim.lease)} {claim.most}"
-        token, tasks = f"{claim.worker}-{claim.number}", " ".join(claim.tasks)
-        arguments = [f"{terms} {token} {1 if claim.sleep else 0} {tasks}"]
-        for lease in lines:
-            arguments += lease, "\n".join(lines[lease])
-        block: Sequence[Any] = ()
-        if claim.sleep:
-            bells = [f"{self._prefix}bell:{task}" for task in claim.tasks]
-            own_bell = f"{self._prefix}wake:{claim.worker}"
-            block = "BRPOP", own_bell, *bells, link.safe_block(claim.sleep)
+    def _wait_and_claim(self, name: str, seconds: float, claim: Claim) -> Reply:
+        """Claim when a task's doorbell rings, `_wake(name)` is called, or `seconds` have passed."""
+        bells = [f"{self._prefix}bell:{task}" for task in claim.tasks]
+        pop = ("BRPOP", f"{self._prefix}wake:{name}", *bells, self._server.safe_wait(seconds))
+        return self._ack_and_claim([], claim, after=pop)
 
-        reply = link.script(_scripts.EXCHANGE, self._prefix, *arguments, after=block).split("\n")
-        if len(reply) == 2:
-            return reply[0].split(), [], int(reply[1]) / 1e6
-        refused, lease, ids, *records = reply
-        task = lease.partition(":")[0]
-        jobs = zip(ids.split(), records, strict=True)
-        return refused.split(), [Delivery(lease, task, id, record) for id, record in jobs], 0
+    def _wake(self, name: str) -> None:
+        self._run(_WAKE, name)
 
-    def _renew(self, leases: Iterable[str], seconds: float) -> list[str]:
-        """Make the leases last `seconds` from now, and return those that were lost."""
-        return list(self._run(_scripts.RENEW, microseconds(seconds), *leases))
+    def _renew(self, receipts: Sequence[str], seconds: float) -> list[str]:
+        """Make the leases last `seconds` from now, and return the receipts of those now lost."""
+        lost = []
+        for batch in batches(receipts, size=len):
+            lost += self._run(_RENEW, microseconds(seconds), *batch)
+        return lost
 
-    def _wake(self, worker: str) -> None:
-        self._run(_scripts.WAKE, worker)
+    # Helpers.
 
-    def _run(self, script: _scripts.Script, *arguments: Any) -> Any:
-        return self._link.script(script, self._prefix, *arguments)
+    def _run(self, script: Script, *arguments: Any, after: Command = ()) -> Any:
+        return self._server.script(script, self._prefix, *arguments, after=after)
+
+    def _deaths(self, task: str, limit: int | None) -> Iterator[tuple[float, str]]:
+        """Yield the time and the id of each of a task's first `limit` dead jobs."""
+        key = f"{self._prefix}dead:{task}"
+        count = self._server.command("ZCARD", key)
+        # A page at a time, from the back: a job that is requeued meanwhile then hides no other.
+        for end in range(min(count, limit or count), 0, -_PAGE):
+            page = self._server.command("ZRANGE", key, max(end - _PAGE, 0), end - 1, "WITHSCORES")
+            for job_id, score in zip(page[::2], page[1::2], strict=True):
+                yield float(score) / 1e6, job_id
 
     def _use_namespace(self, namespace: str) -> None:
         self._prefix = f"mqlearn:{_FORMAT_VERSION}:{escape('namespace', namespace)}:"
         self._namespace = namespace
 
     def _leave_dead_letters(self, job_id: str, *message: bytes) -> None:
-        if not self._run(_scripts.REQUEUE, escape("a job id", job_id), *message):
+        if not self._run(_REQUEUE, escape("a job id", job_id), *message):
             raise ValueError(f"job {job_id!r} is not dead: it is {self._state(job_id)}")
 
     def _unknown(self, job_id: str) -> UnknownJob:
@@ -181,16 +201,10 @@ class Broker:
         )
 
 
-def _with_totals(tasks: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    totals = {state: sum(row[state] for row in tasks.values()) for state in _STATES}
-    ages = [row["oldest_ready_age"] for row in tasks.values() if row["ready"]]
-    return {**totals, "oldest_ready_age": max(ages, default=None), "tasks": tasks}
-
-
 def _dead_letter(job_id: str, task: str, record: str, died_at: float) -> DeadLetter:
-    error, traceback, message = read_dead_record(record)
+    dead, message = read_dead_record(record)
     try:
         args, kwargs = decode_call(message)
     except BadMessage:
         args, kwargs = [], {}
-    return DeadLetter(job_id, task, args, kwargs, error, traceback, died_at)
+    return DeadLetter(job_id, task, args, kwargs, dead.error, dead.traceback, died_at)

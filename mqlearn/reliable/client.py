@@ -8,18 +8,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from mqlearn._support.checks import check_seconds
 from mqlearn._support.events import Recorder
-from mqlearn.reliable._checks import check_seconds, escape
 from mqlearn.reliable._delivery import read_dead_record
+from mqlearn.reliable._names import escape
 from mqlearn.reliable.broker import Broker
 from mqlearn.reliable.errors import BadMessage, JobFailed, UnknownJob
 from mqlearn.reliable.message import decode, encode_call
 
 __all__ = ["Client", "Job"]
-
-# Redis serves nobody else while a script runs, so one script takes no more than this.
-_MOST_JOBS = 1000
-_MOST_CHARACTERS = 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +43,12 @@ class Job:
             if record.startswith("done "):
                 return decode(record.removeprefix("done "))
             if record.startswith("dead "):
-                error, traceback, _ = read_dead_record(record)
-                raise JobFailed(self.id, error, traceback)
+                dead, _ = read_dead_record(record)
+                raise JobFailed(self.id, dead.error, dead.traceback)
             waited = time.monotonic() - began
             if waited >= patience:
                 raise TimeoutError(f"job {self.id!r} is still {self.state} after {timeout} s")
-            # Look less often as time passes: that adds a tenth to the wait, and at most 0.1 s.
+            # Poll often at first, for a quick job, and then less often, down to ten times a second.
             time.sleep(min(0.001 + waited / 10, 0.1, patience - waited))
 
 
@@ -86,7 +83,7 @@ class Client:
         job_id = self._job_id or _new_id()
         stored_id = escape("job_id", job_id) if self._job_id else job_id
         self._record_sent(name, [job_id])
-        self.broker._send(task, self._delay, [f"{stored_id} {message}"])
+        self.broker._send(task, self._delay, [f"{stored_id} {message}".encode()])
         return Job(job_id, self.broker)
 
     def send_many(self, name: str, calls: Iterable[Sequence[Any]], /) -> list[Job]:
@@ -95,9 +92,7 @@ class Client:
             raise ValueError("one job_id is one job, so send_many cannot take it: use send")
         task = escape("a task name", name)
         stem = _new_id()
-        ids: list[str] = []
-        chunks: list[list[str]] = []
-        characters = _MOST_CHARACTERS
+        ids, lines = [], []
         for number, args in enumerate(calls):
             try:
                 if not isinstance(args, (tuple, list)):
@@ -105,15 +100,10 @@ class Client:
                 message = encode_call(name, args, {})
             except BadMessage as error:
                 raise BadMessage(f"item {number} of send_many: {error}") from None
-            if characters >= _MOST_CHARACTERS or len(chunks[-1]) == _MOST_JOBS:
-                chunks.append([])
-                characters = 0
             ids.append(f"{stem}-{number}")
-            chunks[-1].append(f"{ids[-1]} {message}")
-            characters += len(message)
+            lines.append(f"{ids[-1]} {message}".encode())
         self._record_sent(name, ids)
-        for lines in chunks:
-            self.broker._send(task, self._delay, lines)
+        self.broker._send(task, self._delay, lines)
         return [Job(job_id, self.broker) for job_id in ids]
 
     def job(self, job_id: str) -> Job:

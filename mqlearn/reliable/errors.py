@@ -1,5 +1,7 @@
 """What the reliable queue raises."""
 
+from mqlearn._support.text import printable
+
 __all__ = ["BadMessage", "BrokerUnavailable", "JobFailed", "UnknownJob"]
 
 
@@ -25,4 +27,8 @@ class JobFailed(Exception):
         self.traceback = traceback
 
     def __str__(self) -> str:
-        return f"job {self.job_id!r} is dead: {self.error}"
+        return f"job {self.job_id!r} is dead: {printable(self.error)}"
+
+
+class TooManyAbandoned(RuntimeError):
+    """So many tasks have run past their timeout, and never returned, that the worker stops."""

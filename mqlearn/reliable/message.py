@@ -1,15 +1,15 @@
 """Arguments and results as strict JSON: what goes in comes out, or is refused.
 
-`json.dumps` is too forgiving for that. It turns the key 1 into "1" and an enum into a number, and
-it works through a gigabyte before anybody can say that the message is too large.
+`json` does the writing, but it is too forgiving. It turns the key 1 into "1" and an enum into a
+number, and it works through a gigabyte before anybody can say that this is too large. So each
+value is checked first.
 """
 
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from json.encoder import encode_basestring
 from typing import Any
 
 from mqlearn.reliable.errors import BadMessage
@@ -21,32 +21,34 @@ _MAX_DEPTH = 100
 _MAX_DIGITS = 50_000  # the time to print an integer grows with the square of its length
 _TOO_MANY_DIGITS = 10**_MAX_DIGITS
 _TOO_LARGE = "it takes the message over the limit of 1 MiB"
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
-_DECODER = json.JSONDecoder()
-# int() and str() refuse more than 4,300 digits, or as few as 640 if so set. Decimal does not.
-_BIG_NUMBER_DECODER = json.JSONDecoder(parse_int=lambda digits: int(Decimal(digits)))
+# Python, and so `json`, refuses to print or read an integer of thousands of digits. Decimal does
+# not. So we give `json` such an integer as a string between two marks, and then cut off the marks
+# with their quotes. The mark is a surrogate pair, which no user's string may hold.
+_LONG = 600  # digits
+_MARK = "\ud800\udc00"
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder(parse_int=lambda n: int(n if len(n) < _LONG else Decimal(n)))
 
 
-def encode_call(task: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+def encode_call(task: str, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
     """Return the message that asks for `task(*args, **kwargs)`."""
-    start = f'{{"v":1,"task":{_string(task)},"args":['
-    room = _MAX_BYTES - _size(start) - len('],"kwargs":{}}')
-    positional: list[str] = []
-    named: list[str] = []
-    name = None
+    check = _Checker().checked_copy
+    # str.__str__ gives the plain text of a name, which may be a member of an enum.
+    call: dict[str, Any] = {"v": 1, "task": check(str.__str__(task)), "args": [], "kwargs": {}}
     try:
         for value in args:
-            positional.append(_encode(value, room))
-            room -= _size(positional[-1]) + 1
+            call["args"].append(check(value))
         for name, value in kwargs.items():
-            label = f"{_string(name)}:"
-            named.append(label + _encode(value, room - _size(label)))
-            room -= _size(named[-1]) + 1
+            call["kwargs"][check(str.__str__(name))] = check(value)
+        return _write(call)
     except BadMessage as error:
-        which = f"{len(positional) + 1} (args[{len(positional)}])" if name is None else repr(name)
-        raise BadMessage(f"cannot send argument {which} of {task!r}: {error}") from None
-    return f'{start}{",".join(positional)}],"kwargs":{{{",".join(named)}}}}}'
+        labels = [f"{n + 1} (args[{n}])" for n in range(len(args))] + [repr(k) for k in kwargs]
+        passed = [*call["args"], *call["kwargs"].values()]
+        sizes = [len(_ENCODER.encode(value)) for value in passed]
+        # Name the one that was refused. If each passed and the whole is too large, the largest.
+        culprit = labels[len(passed) if len(passed) < len(labels) else sizes.index(max(sizes))]
+        raise BadMessage(f"cannot send argument {culprit} of {task!r}: {error}") from None
 
 
 def decode_call(message: str) -> tuple[list[Any], dict[str, Any]]:
@@ -61,15 +63,17 @@ def decode_call(message: str) -> tuple[list[Any], dict[str, Any]]:
 
 
 def encode_result(value: Any) -> str:
+    if value is None:  # as most tasks return, and quicker than asking `json`
+        return "null"
     try:
-        return _encode(value, _MAX_BYTES)
+        return _write(_Checker().checked_copy(value))
     except BadMessage as error:
         raise BadMessage(f"cannot store the result: {error}") from None
 
 
 def decode(text: str) -> Any:
     try:
-        value, end = (_DECODER if len(text) < 640 else _BIG_NUMBER_DECODER).raw_decode(text)
+        value, end = _DECODER.raw_decode(text)
         if end == len(text):
             return value
     except (ValueError, RecursionError):
@@ -77,61 +81,55 @@ def decode(text: str) -> Any:
     raise BadMessage(f"the stored record is corrupt: {text[:80]!r} is not JSON")
 
 
-def _encode(value: Any, room: int, depth: int = 0) -> str:
-    """Return `value` as JSON of at most `room` bytes."""
-    kind = type(value)  # exact, because a subclass would come back as its plain base class
-    if value is None:
-        text = "null"
-    elif kind is str:
-        text = _string(value[: room + 1])  # enough to know that a huge string is too large
-    elif kind is int:
+def _write(value: Any) -> str:
+    text = _ENCODER.encode(value).replace(f'"{_MARK}', "").replace(f'{_MARK}"', "")
+    # UTF-8 cannot hold a lone surrogate. This writes it as \ud800, which JSON understands.
+    stored = text.encode(errors="backslashreplace")
+    if len(stored) > _MAX_BYTES:
+        raise BadMessage(_TOO_LARGE)
+    return stored.decode()
+
+
+class _Checker:
+    """Goes through the values of one message, and refuses any that would not come back the same."""
+
+    _size = 0  # a low guess at the bytes so far: enough to give up early on a huge value
+
+    def checked_copy(self, value: Any, depth: int = 0) -> Any:
+        kind = type(value)  # not isinstance, because a subclass would come back as its base class
+        self._size += len(value) + 1 if kind in (str, list, tuple, dict) else 1
+        if self._size > _MAX_BYTES:
+            raise BadMessage(_TOO_LARGE)
+        if kind is str:
+            if not value.isascii() and _SURROGATE_PAIR.search(value):
+                raise BadMessage("JSON would join two lone surrogates into one character")
+        elif kind is int:
+            return self._integer(value)
+        elif kind is float:
+            if not math.isfinite(value):
+                raise BadMessage(f"JSON has no {value}")
+        elif kind in (list, tuple, dict):
+            return self._container(value, depth + 1)
+        elif kind is not bool and value is not None:
+            plain = "a plain dict, list, str, int, float, bool or None"
+            raise BadMessage(f"JSON has no {kind.__name__}; use {plain}")
+        return value
+
+    def _integer(self, value: int) -> int | str:
         if abs(value) >= _TOO_MANY_DIGITS:
             raise BadMessage(f"an integer may have at most {_MAX_DIGITS:,} digits")
-        text = str(value if value.bit_length() < 2000 else Decimal(value))  # about 600 digits
-    elif kind is bool:
-        text = "true" if value else "false"
-    elif kind is float:
-        if not math.isfinite(value):
-            raise BadMessage(f"JSON has no {value}")
-        text = repr(value)
-    elif kind in (list, tuple, dict):
-        text = _container(value, room, depth + 1)
-    else:
-        raise BadMessage(
-            f"JSON has no {kind.__name__}; use a plain dict, list, str, int, float, bool or None"
-        )
-    if _size(text) > room:
-        raise BadMessage(_TOO_LARGE)
-    return text
+        digits = value.bit_length() * 3 // 10
+        self._size += max(digits - 1, 0)
+        return value if digits < _LONG else f"{_MARK}{Decimal(value)}{_MARK}"
 
-
-def _container(value: Any, room: int, depth: int) -> str:
-    if depth > _MAX_DEPTH:
-        raise BadMessage(f"it contains itself, or is nested more than {_MAX_DEPTH} deep")
-    if 2 * len(value) > room:
-        raise BadMessage(_TOO_LARGE)
-    is_dict = type(value) is dict
-    parts = []
-    for item in value:
-        if is_dict and type(item) is not str:
-            raise BadMessage(f"a dict key must be a string, not {type(item).__name__}")
-        part = _encode(item, room, depth)
-        if is_dict:
-            part += ":" + _encode(value[item], room - len(part), depth)
-        room -= len(part) + 1
-        parts.append(part)
-    return f"{{{','.join(parts)}}}" if is_dict else f"[{','.join(parts)}]"
-
-
-def _string(value: str) -> str:
-    text = encode_basestring(value)
-    if text.isascii():
-        return text
-    if _SURROGATE_PAIR.search(text):
-        raise BadMessage("JSON would join two lone surrogates in a string into one character")
-    # UTF-8 cannot hold a lone surrogate, but a JSON escape can.
-    return _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):x}", text)
-
-
-def _size(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode())
+    def _container(self, value: Any, depth: int) -> Any:
+        if depth > _MAX_DEPTH:
+            raise BadMessage(f"it contains itself, or is nested more than {_MAX_DEPTH} deep")
+        if type(value) is not dict:
+            return [self.checked_copy(item, depth) for item in value]
+        copy = {}
+        for key, item in value.items():
+            if type(key) is not str:
+                raise BadMessage(f"a dict key must be a string, not {type(key).__name__}")
+            copy[self.checked_copy(key)] = self.checked_copy(item, depth)
+        return copy

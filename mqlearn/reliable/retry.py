@@ -3,11 +3,11 @@
 import random
 from dataclasses import dataclass
 
-from mqlearn.reliable._checks import check_count, check_seconds
+from mqlearn._support.checks import check_count, check_seconds
 
 __all__ = ["Retry"]
 
-# Not the shared generator: workers that all call random.seed(0) must still spread out.
+# A generator of our own, or workers that all call random.seed(0) would all retry together.
 _random = random.SystemRandom()
 
 

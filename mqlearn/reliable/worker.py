@@ -1,18 +1,22 @@
 """The worker: a registry of tasks, and the ways to start and stop running them."""
 
+import functools
 import math
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar, overload
 
+from mqlearn._support.checks import check_count, check_seconds
 from mqlearn._support.events import Recorder
-from mqlearn.reliable._checks import check_count, check_seconds, escape
-from mqlearn.reliable._holder import Holder
-from mqlearn.reliable._shift import Shift
-from mqlearn.reliable._task import Task, Tasks, log
+from mqlearn._support.registering import warn_of_name_clash
+from mqlearn._support.signals import on_stop_signals
+from mqlearn._support.text import printable
+from mqlearn.reliable._in_hand import JobsInHand
+from mqlearn.reliable._log import log
+from mqlearn.reliable._loop import Loop, why_not_run
+from mqlearn.reliable._task import Registry, Task
 from mqlearn.reliable.broker import Broker
 from mqlearn.reliable.retry import Retry
 
@@ -43,10 +47,11 @@ class Worker:
         self.broker = broker
         self.id = f"worker-{os.urandom(3).hex()}" if id is None else str(id)
         self._trace = trace
-        self._tasks = Tasks()
-        self._shifts: set[Shift] = set()
+        self._tasks = Registry()
+        self._loops: set[Loop] = set()  # one for each step, drain or run that is under way
         self._stop_next_run = False
         self._background: threading.Thread | None = None
+        self._background_error: BaseException | None = None
         self._set_up(concurrency, prefetch, lease)
 
     def configure(
@@ -89,60 +94,66 @@ class Worker:
         """Register a function, under `name` or its own name, and return it unchanged.
 
         If it raises, or runs longer than `timeout` seconds, the job is tried again as `retry`
-        says, and is then dead.
+        says, and is then dead. It may be an `async def`.
         """
         if function is None:
-            return lambda function: self.task(function, name=name, retry=retry, timeout=timeout)
+            return functools.partial(self.task, name=name, retry=retry, timeout=timeout)
         if not callable(function):
             raise TypeError(f"a task is a function; to name one, write task(name={function!r})")
         if name is None:
             name = getattr(function, "__name__", None)
         if name is None:
             raise TypeError(f"{function!r} has no name of its own: give it one with name=")
-        self._tasks[escape("a task name", name)] = Task(name, function, retry, timeout)
+        if replaced := self._tasks.add(Task(name, function, retry, timeout)):
+            warn_of_name_clash(name, replaced.function, function)
         return function
 
     @property
     def tasks(self) -> list[str]:
         """The names of the registered tasks."""
-        return [task.name for task in self._tasks.values()]
+        return self._tasks.names()
 
     def step(self) -> bool:
         """Run at most one job, now and in this thread, and say whether there was one."""
-        with self._shift(prefetch=1) as shift:
-            return shift.drain(self.id, limit=1) > 0
+        with self._new_loop(prefetch=1) as loop:
+            return loop.drain(self.id, limit=1) > 0
 
     def drain(self) -> int:
         """Run jobs in this thread until none is ready, and return how many that was."""
-        with self._shift(self.prefetch) as shift:
-            return shift.drain(self.id, limit=math.inf)
+        with self._new_loop(self.prefetch) as loop:
+            return loop.drain(self.id, limit=math.inf)
 
     def run(self) -> None:
         """Run jobs until `stop()`, or, in the main thread, until SIGTERM or Ctrl-C.
 
         A second Ctrl-C does not wait for the running jobs, which are then delivered again.
         """
-        lanes = [f"{self.id}/{n + 1}" for n in range(self.concurrency)]
-        with self._shift(self.prefetch) as shift, _stop_on_signals(shift):
-            if self._stop_next_run:  # whoever started this thread called stop() before we got here
-                shift.stopping, self._stop_next_run = True, False
-            log.info("%r started, with tasks: %s", self, ", ".join(self.tasks) or "none")
-            shift.run(lanes if self.concurrency > 1 else [self.id], patience=self.lease)
-            log.info("%s stopped", self.id)
+        if reason := why_not_run.get():
+            raise RuntimeError(reason)
+        names = [f"{self.id}/{n + 1}" for n in range(self.concurrency)]
+        with self._new_loop(self.prefetch) as loop, on_stop_signals(loop.stop):
+            if self._stop_next_run:  # stop() was called before this thread got here
+                self._stop_next_run = False
+                loop.stop()
+            log.info("%r started, with tasks: %s", self, printable(", ".join(self.tasks)) or "none")
+            loop.run(names if self.concurrency > 1 else [self.id])
+            log.info("%s stopped", printable(self.id))
 
     def stop(self) -> None:
-        """Tell the worker to finish its running jobs and hand back the rest. It does not wait."""
+        """Tell the worker to finish its running jobs and give back the rest. It does not wait."""
         self._stop_next_run = True
-        for shift in self._shifts.copy():
-            shift.stopping = True
+        for loop in self._loops.copy():
+            loop.stop()
             self._stop_next_run = False
 
     def __enter__(self) -> Self:
         """Run in the background until the block ends."""
         if self._background:
-            raise RuntimeError(f"{self.id} is already running in the background")
+            raise RuntimeError(f"{self.id!r} is already running in the background")
         self._stop_next_run = False
-        self._background = threading.Thread(target=self.run, name="mqlearn-worker", daemon=True)
+        self._background = threading.Thread(
+            target=self._run_in_background, name="mqlearn-worker", daemon=True
+        )
         self._background.start()
         return self
 
@@ -152,6 +163,9 @@ class Worker:
             self.stop()
             thread.join(0.2)  # short, because Ctrl-C does not end a long one on Windows
         self._stop_next_run = False
+        error, self._background_error = self._background_error, None
+        if error:
+            raise error
 
     def __repr__(self) -> str:
         return f"<Worker {self.id!r} of {self.broker!r}>"
@@ -161,36 +175,18 @@ class Worker:
         self.prefetch = check_count("prefetch", prefetch, most=1000)
         self.lease = check_seconds("lease", lease, least=0.01)
 
-    @contextmanager
-    def _shift(self, prefetch: int) -> Iterator[Shift]:
-        shift = Shift(Holder(self.broker, self.lease), self._tasks, prefetch, self._trace)
-        self._shifts.add(shift)
+    def _run_in_background(self) -> None:
         try:
-            yield shift
+            self.run()
+        except Exception as error:
+            self._background_error = error  # for the end of the block to raise
+            raise  # prints it now, because the block may be waiting for a result
+
+    @contextmanager
+    def _new_loop(self, prefetch: int) -> Iterator[Loop]:
+        loop = Loop(JobsInHand(self.broker, self.lease), self._tasks, prefetch, self._trace)
+        self._loops.add(loop)
+        try:
+            yield loop
         finally:
-            self._shifts.discard(shift)
-
-
-@contextmanager
-def _stop_on_signals(shift: Shift) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield  # only the main thread gets signals
-        return
-
-    def stop(number: int, frame: object) -> None:
-        if shift.stopping and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        shift.stopping = True
-
-    def restore() -> None:
-        while before:
-            number, handler = before.popitem()
-            signal.signal(number, handler or signal.SIG_DFL)
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    if os.name == "posix":
-        os.register_at_fork(after_in_child=restore)  # a task's child must die of them as usual
-    try:
-        yield
-    finally:
-        restore()
+            self._loops.discard(loop)

@@ -1,10 +1,13 @@
 """send, stats, dead and requeue, run in this process against a private server."""
 
 import json
+import os
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -235,6 +238,65 @@ def test_a_misplaced_or_mistyped_url_shows_no_password(closed_port, monkeypatch)
         assert result.exit_code != 0
         assert "me:***@" in result.stderr and "hunter2" not in result.stderr
     assert "hunter2" not in error("stats", "--url", url.removeprefix("redis://"))
+
+
+@pytest.mark.parametrize(
+    "password", ["hunter2", "a b/hunter2", "#hunter2", "a@hunter2", "'hunter2"]
+)
+@pytest.mark.parametrize("start", ["redis://:", "rediss://me:", "redis://"])
+def test_no_refusal_shows_a_password(closed_port, monkeypatch, start, password):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    url = f"{start}{password}@127.0.0.1:{closed_port}"
+    for words in (
+        [url, "stats"],
+        [f"--url={url}", "stats"],
+        ["stats", f"--ulr={url}"],
+        ["stats", "--url", url],
+        ["progress", url],
+        ["lab", "--port", url],
+        ["worker", url],
+        ["worker", f"{url}/0"],
+    ):
+        result = run(*words)
+        assert result.exit_code != 0
+        assert "hunter2" not in result.output, words
+
+
+def test_a_urls_option_works_or_is_named(server):
+    for query in ("timeout=5", "protocol=3"):
+        assert "No job" in output("stats", "--url", f"{server.url}?{query}")
+    assert "'colour'" in error("stats", "--url", f"{server.url}?colour=red")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "ascii"])
+@pytest.mark.parametrize("text", ["1\u00a0000 €", "é", "📦\x1b\x7f\u2028\U000e0001", "\udc80"])
+def test_a_result_is_valid_json_in_any_terminal(worker, encoding, text):
+    with worker:
+        result = CliRunner(charset=encoding).invoke(main, ["send", "echo", text, "--wait"])
+    assert json.loads(result.stdout_bytes.decode("utf-8")) == [[text], {}]
+    assert result.stdout.strip().isprintable()
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(broker):
+    result = CliRunner(charset="cp1252").invoke(main, ["send", "echo", "--job-id", "✉"])
+    assert (result.exit_code, result.stdout) == (0, "\\u2709\n")
+
+
+def test_on_windows_arguments_arrive_as_typed(broker, worker, monkeypatch):
+    Path("order.txt").touch()
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(
+        sys, "argv", ["mqlearn", "send", "echo", "*.txt", "~", "$PATH", "--job-id=a"]
+    )
+    main(standalone_mode=False)
+    worker.drain()
+    assert Client(broker).job("a").result(0) == [["*.txt", "~", "$PATH"], {}]
+
+
+def test_an_options_value_may_look_like_a_negative_number(broker, server):
+    output("send", "-3", "-2", "--namespace", "-1")
+    assert list(Broker(server.url, "-1").stats()["tasks"]) == ["-3"]
+    assert "-3" in output("stats", "--namespace=-1")
 
 
 def test_a_server_with_a_password(needs_redis_server):

@@ -114,6 +114,8 @@ def test_a_worker_on_fakeredis_warns_that_nobody_can_reach_it(start, monkeypatch
         ("del worker", ["tasks"], "has no mqlearn.Worker"),
         ("import no_such_thing", ["tasks"], "No module named 'no_such_thing' (line 17)"),
         ("worker.run()", ["tasks"], 'under `if __name__ == "__main__":` (line 17)'),
+        ("sys.exit(0)", ["tasks"], "it calls sys.exit(), so there is no worker"),
+        ("sys.exit('no config')", ["tasks"], "SystemExit: no config (line 17)"),
         ("def oops(:", ["tasks"], "SyntaxError"),
     ],
 )
@@ -124,6 +126,15 @@ def test_a_worker_that_cannot_start_says_why_in_one_line(more_code, words, says,
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1
     assert says in line
+
+
+def test_a_worker_with_too_many_abandoned_threads_says_so_and_fails(start, server, client):
+    Path("tasks.py").write_text(f"{TASKS}worker.task(hold, timeout=0.001)")
+    client.send_many("hold", [()] * 51)
+    process = start("tasks", "--url", server.url)
+    assert process.wait(60) == 1
+    assert process.output().splitlines()[-1].startswith("Error: the worker stopped: 50 tasks ran")
+    assert client.broker.stats()["ready"] == 1
 
 
 def test_a_module_that_needs_a_url_is_told_how_to_get_one():

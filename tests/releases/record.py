@@ -7,10 +7,10 @@ import importlib
 import inspect
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 
 from mqlearn import Broker, Client, Retry, Worker, basic, fresh_redis
@@ -101,11 +101,12 @@ def stored_jobs():
 
 
 def record(folder):
+    (chapter_10,) = Path(__file__).parents[2].glob("notebooks/10-*.ipynb")
     surface = {
         "names": public_names(),
         "flags": flags(),
         "exercises": catalog(),
-        "scripts": sorted(path.name for path in (files("mqlearn.reliable") / "lua").iterdir()),
+        "scripts": re.findall(r'read\(\\"(\w+)\\"\)', chapter_10.read_text("utf-8")),
     }
     for name, content in {"surface.json": surface, "redis.json": stored_jobs()}.items():
         # A dead letter's traceback names the checkout, which is this machine's own business.

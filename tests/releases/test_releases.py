@@ -63,7 +63,7 @@ def test_every_exercise_is_still_there(surface):
 
 def test_a_learners_copy_of_chapter_10_finds_the_scripts_that_it_reads(surface):
     for name in surface["scripts"]:
-        assert (files("mqlearn.reliable") / "lua" / name).is_file()
+        assert (files("mqlearn.reliable") / "lua" / f"{name}.lua").is_file()
 
 
 def test_finished_jobs_can_be_read(stored):

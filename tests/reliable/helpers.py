@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import redis
 
 from mqlearn import lab
-from mqlearn.reliable._holder import Holder
+from mqlearn.reliable._in_hand import JobsInHand
 
 PREFIX = "mqlearn:1:default:"
 PATIENCE = 60  # only a failing test waits this long
@@ -34,10 +34,15 @@ def pass_time(r, seconds):
 
 def claim_and_die(broker, task, count=1, lease=10):
     """Claim jobs as a worker would, and then do nothing. Return what it would need to wake up."""
-    holder = Holder(broker, lease)
-    jobs, _ = holder.exchange([task], count)
-    holder.close()
-    return holder, jobs
+    hand = JobsInHand(broker, lease)
+    return hand, hand.ack_and_claim([task], count).jobs
+
+
+def lose_leases(r, broker, task, count, times):
+    for _ in range(times):
+        _, jobs = claim_and_die(broker, task, count)
+        assert len(jobs) == count
+        pass_time(r, 11)
 
 
 def counts(broker):
@@ -71,34 +76,28 @@ def in_thread(function):
 
 
 class Wire:
-    """Watches the commands that a client sends, and can lose a script's reply."""
+    """Watches the commands that a broker sends, and can lose a script's reply."""
 
     def __init__(self, r, monkeypatch):
         self.sent = []  # (thread, words)
         self.replies_to_drop = 0
         kind = r.connection_pool.connection_class
-        send, pack, read = kind.send_command, kind.pack_commands, kind.read_response
-
-        def send_command(connection, *words, **options):
-            self.sent.append((threading.current_thread(), words))
-            send(connection, *words, **options)
-            connection.sent_script = words[0] in ("EVAL", "EVALSHA")
+        pack, read = kind.pack_commands, kind.read_response
 
         def pack_commands(connection, commands):
-            commands = list(commands)
             self.sent += [(threading.current_thread(), words) for words in commands]
+            connection.sent_script = commands[0][0] in ("EVAL", "EVALSHA")
             return pack(connection, commands)
 
         def read_response(connection, *args, **options):
+            sent_script = vars(connection).pop("sent_script", False)
             reply = read(connection, *args, **options)
-            if self.replies_to_drop and getattr(connection, "sent_script", False):
+            if self.replies_to_drop and sent_script:
                 self.replies_to_drop -= 1
-                connection.sent_script = False
                 connection.disconnect()
                 raise redis.ConnectionError("the reply was lost")
             return reply
 
-        monkeypatch.setattr(kind, "send_command", send_command)
         monkeypatch.setattr(kind, "pack_commands", pack_commands)
         monkeypatch.setattr(kind, "read_response", read_response)
 

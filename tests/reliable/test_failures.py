@@ -172,24 +172,6 @@ def test_sys_exit_does_not_end_step(client, worker):
     assert job.state == "dead"
 
 
-async def fetch():
-    return 1
-
-
-def test_an_async_task_is_refused(worker):
-    with pytest.raises(TypeError, match=r"'fetch' is async.*asyncio\.run"):
-        worker.task(fetch)
-
-
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
-def test_an_async_task_behind_a_wrapper_is_not_taken_for_done(client, worker):
-    worker.task(lambda: fetch(), name="wrapped")
-    job = client.send("wrapped")
-    worker.step()
-    with pytest.raises(JobFailed, match="coroutine"):
-        job.result(0)
-
-
 CORRUPTIONS = {
     "junk": lambda r, key: r.set(key, "junk"),
     "empty": lambda r, key: r.set(key, ""),

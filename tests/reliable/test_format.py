@@ -66,7 +66,7 @@ def test_the_documented_key_map_has_every_kind_of_key():
     documented = set(re.findall(r"^\| `([a-z]+)[:`]", page, re.MULTILINE))
     source = "".join(script.read_text("utf-8") for script in SCRIPTS)
     used = set(re.findall(r"(?:key\(|KEYS\[1\] \.\. )'([a-z]+)'", source))
-    assert len(used) == 10
+    assert len(used) == 11
     assert used <= documented
 
 
@@ -76,5 +76,5 @@ def test_a_script_is_short_says_what_it_takes_and_suits_both_back_ends(script):
     assert len(source.splitlines()) <= 45
     # fakeredis lacks most of these, and a real cjson changes the values that pass through it.
     assert not re.search(r"cjson|cmsgpack|struct\.|bit\.|sha1hex", source)
-    if script.name != "common.lua":
+    if script.stem not in ("common", "refusals") and not source.startswith("-- Read `"):
         assert re.match(r"(--.*\n)+?-- Keys:.*\n-- Arguments:.*\n(--.*\n)*-- Reply:", source)

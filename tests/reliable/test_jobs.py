@@ -185,7 +185,7 @@ def test_send_many_with_nothing_or_with_large_messages(broker, client, wire):
     assert client.send_many("echo", []) == []
     jobs = client.send_many("echo", [("x" * 900_000,)] * 12)
     assert len({job.id for job in jobs}) == counts(broker)["ready"] == 12
-    assert max(len(words[-1]) for words in wire.named("EVALSHA")) < 5_100_000
+    assert max(len(words[-1]) for words in wire.named("EVALSHA")) <= 1024 * 1024
 
 
 @pytest.mark.parametrize("bad", [({1},), "order-2", {"a": 1}, 3])

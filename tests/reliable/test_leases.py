@@ -1,26 +1,19 @@
 """Workers that die, freeze or lose a reply."""
 
-import threading
-
 import pytest
 
 from mqlearn.reliable import BrokerUnavailable, JobFailed, Retry, Worker
+from mqlearn.reliable._delivery import Dead, Done, GiveBack, SetAside, TryAgain
 from tests.reliable.helpers import (
     PATIENCE,
     PREFIX,
     claim_and_die,
     counts,
     in_thread,
+    lose_leases,
     pass_time,
     wait_until,
 )
-
-
-def lose_leases(r, broker, task, count, times):
-    for _ in range(times):
-        _, jobs = claim_and_die(broker, task, count)
-        assert len(jobs) == count
-        pass_time(r, 11)
 
 
 def test_a_dead_workers_jobs_come_back_first_and_in_order(r, broker, client, worker, ran):
@@ -56,22 +49,21 @@ def test_an_idle_worker_notices_an_expired_lease(broker, client, worker):
 
 @pytest.mark.parametrize("claimed_again", [False, True])
 @pytest.mark.parametrize(
-    "end",
-    [lambda j: j.succeed("1"), lambda j: j.retry(5), lambda j: j.give_up("x"), lambda j: None],
-    ids=["finish", "retry", "give up", "hand back"],
+    "outcome",
+    [Done("1"), TryAgain("x", 5), Dead("x"), GiveBack(), SetAside()],
+    ids=lambda outcome: type(outcome).__name__,
 )
-def test_a_worker_that_lost_its_lease_can_do_nothing(r, broker, client, end, claimed_again):
+def test_a_worker_that_lost_its_lease_can_do_nothing(r, broker, client, outcome, claimed_again):
     client.send("echo")
-    holder, [job] = claim_and_die(broker, "echo")
+    hand, [job] = claim_and_die(broker, "echo")
     pass_time(r, 11)
     # The very same worker may be the one that claims it again.
-    holder.exchange(["echo"], 1) if claimed_again else holder.exchange()
+    hand.ack_and_claim(["echo"], 1 if claimed_again else 0)
     leases = r.zrange(PREFIX + "leases", 0, -1, withscores=True)
 
-    assert broker._renew([job.lease], 500) == [job.lease]
-    end(job)
-    holder.finished.append(job)
-    holder.report()
+    assert broker._renew([job.lease.receipt], 500) == [job.lease.receipt]
+    hand.finish(job, outcome)
+    hand.ack_all()
     assert counts(broker) == {"running" if claimed_again else "ready": 1}
     assert r.zrange(PREFIX + "leases", 0, -1, withscores=True) == leases
 
@@ -92,13 +84,13 @@ def test_a_slow_workers_late_result_does_not_replace_the_first(r, broker, client
 
 def test_prefetched_jobs_are_not_started_once_their_lease_is_known_lost(r, broker, client, worker):
     client.send_many("echo", [(1,), (2,)])
-    holder, jobs = claim_and_die(broker, "echo", 2)
+    hand, jobs = claim_and_die(broker, "echo", 2)
     pass_time(r, 11)
     worker.drain()
-    holder.renew()
-    with worker._shift(prefetch=2) as shift:
-        shift._holder.prefetched.extend(jobs)
-        assert shift.drain("woken", limit=2) == 0
+    hand.heartbeat()
+    with worker._new_loop(prefetch=2) as loop:
+        loop._hand.prefetched.extend(jobs)
+        assert loop.drain("woken", limit=2) == 0
 
 
 @pytest.mark.parametrize("way", ["step", "drain", "run"])
@@ -137,43 +129,6 @@ def test_a_job_is_dead_after_five_lost_deliveries(r, broker, client, worker, ran
     broker.requeue(job.id)
     worker.drain()
     assert ran == [1]
-
-
-@pytest.mark.parametrize("concurrency", [1, 4])
-def test_a_suspect_runs_with_no_other_job_in_the_workers_hands(r, broker, client, concurrency):
-    worker = Worker(broker, concurrency, prefetch=8)
-    worker.task(lambda: broker.stats()["running"], name="count")
-    suspects = client.send_many("count", [()] * 3)
-    lose_leases(r, broker, "count", 3, times=2)
-    others = client.send_many("count", [()] * 8)
-    with worker:
-        assert [job.result(PATIENCE) for job in suspects] == [1, 1, 1]
-        assert max(job.result(PATIENCE) for job in others) > 1
-
-
-def test_a_suspect_waits_unclaimed_for_a_running_job(r, broker, client, new_worker, gate, ran):
-    suspect = client.send("late", 1)
-    lose_leases(r, broker, "late", 1, times=2)
-    worker = new_worker(concurrency=2)
-    with worker:
-        client.send("gate")
-        gate.wait_for()
-        r.delete(PREFIX + "bell:late")
-        worker.task(ran.append, name="late")
-        wait_until(lambda: r.exists(PREFIX + "bell:late"))  # it was claimed, and handed back
-        assert (suspect.state, ran) == ("ready", [])
-        gate.open.set()
-        suspect.result(PATIENCE)
-    assert ran == [1]
-
-
-def test_one_lost_lease_does_not_stop_jobs_running_side_by_side(r, broker, client):
-    worker, together = Worker(broker, concurrency=3), threading.Barrier(3)
-    worker.task(lambda: together.wait(PATIENCE), name="meet")
-    jobs = client.send_many("meet", [()] * 3)
-    lose_leases(r, broker, "meet", 3, times=1)
-    with worker:
-        assert sorted(job.result(PATIENCE) for job in jobs) == [0, 1, 2]
 
 
 def test_a_send_whose_reply_is_lost_raises_and_is_not_repeated(broker, client, wire):

@@ -63,6 +63,8 @@ BAD = {
     "long string": ("x" * MIB, "1 MiB"),
     "wide characters": ("✉" * (MIB // 3 + 1), "1 MiB"),
     "long list": ([0] * MIB, "1 MiB"),
+    "long when escaped": ("\n" * (MIB // 2), "1 MiB"),
+    "many long integers": ([10**40_000] * 100_000, "1 MiB"),
     "shared parts": (doubling(), "1 MiB"),
     "too many digits": (1 << 5_000_000, "50,000 digits"),
     "surrogate pair": ("\ud83d\ude00", "surrogates"),
@@ -82,6 +84,20 @@ def test_integers_longer_than_python_will_print(client, worker):
     job = client.send("echo", value)
     worker.step()
     assert job.result(0) == value
+
+
+def test_a_string_cannot_pass_for_a_long_integer(client, worker):
+    value = {"\ud800": ["\udc00", 10**700, '"\ud800', '\udc00"', "\U00010000", "1" * 700]}
+    job = client.send("echo", value)
+    worker.step()
+    assert job.result(0) == value
+
+
+def test_a_task_may_be_named_by_a_member_of_an_enum(client, worker):
+    names = enum.Enum("Names", {"ECHO": "echo", "VALUE": "value"}, type=str)
+    job = client.send(names.ECHO, **{names.VALUE: 1})
+    worker.step()
+    assert job.result(0) == 1
 
 
 def test_a_tuple_comes_back_as_a_list(client, worker):

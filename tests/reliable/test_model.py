@@ -1,4 +1,4 @@
-"""Random sequences of sends, claims, crashes and late reports, against a model in plain Python."""
+"""Random sequences of sends, claims, crashes and late acks, against a model in plain Python."""
 
 from collections import Counter
 
@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -14,7 +15,8 @@ from hypothesis.stateful import (
 )
 
 from mqlearn.reliable import Broker, Client, UnknownJob
-from mqlearn.reliable._holder import Holder
+from mqlearn.reliable._delivery import Dead, Done, GiveBack, TryAgain
+from mqlearn.reliable._in_hand import JobsInHand
 from tests.reliable.helpers import PREFIX, pass_time
 
 TASKS = ["charge", "ship"]
@@ -42,7 +44,7 @@ class Model:
                 del self.scheduled[job]
                 self.ready[self.task[job]].append(job)
 
-    def reclaim(self):
+    def reap(self):
         for name in sorted(self.leases, key=lambda name: self.leases[name][0])[::-1]:
             if self.leases[name][0] <= self.now:
                 _, jobs = self.leases.pop(name)
@@ -66,12 +68,14 @@ class Queue(RuleBasedStateMachine):
         self.r, self.seen, self.model = r, seen, Model()
         self.broker = Broker(r)
         self.client = Client(self.broker)
-        self.holder = Holder(self.broker, LEASE * HOUR)
+        self.hand = JobsInHand(self.broker, LEASE * HOUR)
         self.deliveries = []  # every one ever made, however stale
         self.results = 0
 
-    def teardown(self):
-        self.holder.close()
+    @initialize()
+    def start_with_jobs_in_hand(self):
+        self.send(IDS[:3], "charge", delay=0)
+        self.claim(TASKS, most=3)
 
     @rule(
         jobs=st.lists(st.sampled_from(IDS), min_size=1, max_size=3),
@@ -91,39 +95,40 @@ class Queue(RuleBasedStateMachine):
     @rule(tasks=st.permutations(TASKS), most=st.integers(1, 3))
     def claim(self, tasks, most):
         model = self.model
-        batch, _ = self.holder.exchange(tasks, most)
-        model.reclaim()
+        batch = self.hand.ack_and_claim(tasks, most).jobs
+        model.reap()
         line = next((model.ready[task] for task in tasks if model.ready[task]), [])
         expected, line[:most] = line[:most], []
         assert [(job.id, job.losses, job.failures) for job in batch] == [
             (job, model.losses[job], model.failures[job]) for job in expected
         ]
         if batch:
-            model.leases[batch[0].lease] = (model.now + LEASE, expected)
+            model.leases[batch[0].lease.receipt] = (model.now + LEASE, expected)
             self.deliveries += batch
             self.seen.update("redelivered" for job in batch if job.losses)
 
-    @precondition(lambda self: self.deliveries)
-    @rule(back=st.integers(0, 3), outcome=st.sampled_from(["done", "retry", "dead", "back"]))
-    def report(self, back, outcome):
+    @rule(
+        back=st.sampled_from([0, 0, 0, 1, 2, 3]),
+        outcome=st.sampled_from(["done", "retry", "dead", "back"]),
+    )
+    def ack(self, back, outcome):
         model, job = self.model, self.recent(back)
         self.results += 1
-        job.outcome = "back "
-        if outcome == "done":
-            job.succeed(str(self.results))
-        elif outcome == "retry":
-            job.retry(HOUR)
-        elif outcome == "dead":
-            job.give_up("no")
-        self.holder.finished.append(job)
-        self.holder.report()
+        outcomes = {
+            "done": Done(str(self.results)),
+            "retry": TryAgain("no", HOUR),
+            "dead": Dead("no"),
+            "back": GiveBack(),
+        }
+        self.hand.finish(job, outcomes[outcome])
+        self.hand.ack_all()
 
-        _, held = model.leases.get(job.lease, (0, []))
+        _, held = model.leases.get(job.lease.receipt, (0, []))
         self.seen[outcome if job.id in held else "refused"] += 1
         if job.id in held:
             held.remove(job.id)
             if not held:
-                del model.leases[job.lease]
+                del model.leases[job.lease.receipt]
             if outcome == "done":
                 model.done[job.id] = self.results
             elif outcome == "retry":
@@ -133,13 +138,12 @@ class Queue(RuleBasedStateMachine):
             elif outcome == "dead":
                 model.dead.append(job.id)
             else:
-                model.ready[job.task].insert(0, job.id)
-        model.reclaim()
+                model.ready[job.lease.task].insert(0, job.id)
+        model.reap()
 
-    @precondition(lambda self: self.deliveries)
     @rule(back=st.integers(0, 3))
     def renew(self, back):
-        lease, leases = self.recent(back).lease, self.model.leases
+        lease, leases = self.recent(back).lease.receipt, self.model.leases
         assert self.broker._renew([lease], LEASE * HOUR) == ([] if lease in leases else [lease])
         if lease in leases:
             leases[lease] = (self.model.now + LEASE, leases.pop(lease)[1])

@@ -119,7 +119,7 @@ def test_a_refused_password_is_not_shown(options):
 def test_a_frozen_server_is_tried_once_with_a_timeout_under_five_seconds(server):
     # redis-py's own defaults would try ten more times.
     client = Client(Broker(redis.Redis(host="127.0.0.1", port=server.port)))
-    settings = client.broker._link.redis.connection_pool.connection_kwargs
+    settings = client.broker._server._redis.connection_pool.connection_kwargs
     assert (settings["socket_timeout"], settings["retry"].get_retries()) == (4, 0)
 
     client = Client(Broker(connect(server.url, timeout=0.2)))
@@ -132,7 +132,9 @@ def test_a_frozen_server_is_tried_once_with_a_timeout_under_five_seconds(server)
     ("timeout", "wanted", "block"), [(1, 2, 0.5), (None, 2, 2), (4, 1e-6, 0.01)]
 )
 def test_a_block_ends_before_the_socket_gives_up_and_is_never_zero(timeout, wanted, block):
-    assert Broker(connect("redis://127.0.0.1:1", timeout=timeout))._link.safe_block(wanted) == block
+    assert (
+        Broker(connect("redis://127.0.0.1:1", timeout=timeout))._server.safe_wait(wanted) == block
+    )
 
 
 def test_drain_survives_the_server_hanging_up_during_a_job(real_redis):
@@ -142,8 +144,6 @@ def test_drain_survives_the_server_hanging_up_during_a_job(real_redis):
     @worker.task
     def long_job():
         real_redis.client_kill_filter(_type="normal")
-        for shift in worker._shifts:
-            shift._holder._claiming_link._used_at -= 60
 
     Client(broker).send_many("long_job", [()] * 2)
     assert worker.drain() == 2

@@ -1,5 +1,6 @@
 """Real worker processes, signals, and a job that really kills its worker."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -14,7 +15,7 @@ from tests.reliable.helpers import PATIENCE, counts, pass_time, wait_until
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
 PROGRAM = """
-import multiprocessing, os, signal, sys, time
+import multiprocessing, os, signal, subprocess, sys, time
 from mqlearn import connect
 from mqlearn.reliable import Broker, Worker
 
@@ -29,6 +30,14 @@ def job(name):
     if name == "slow":
         r.blpop("gate")
     return name
+
+@worker.task
+def convert():
+    child = "import sys, time; print(flush=True); time.sleep(600)"
+    with subprocess.Popen([sys.executable, "-c", child], stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        r.rpush("started", "convert")
+    assert program.returncode == 0
 
 @worker.task
 def fork():
@@ -58,7 +67,7 @@ def start_worker(server):
 
     def start(concurrency=1):
         command = [sys.executable, "-c", PROGRAM, server.url, str(concurrency)]
-        processes.append(subprocess.Popen(command, cwd=Path(__file__).parents[2]))
+        processes.append(subprocess.Popen(command, cwd=Path(__file__).parents[2], process_group=0))
         return processes[-1]
 
     yield start
@@ -93,6 +102,32 @@ def test_a_second_ctrl_c_does_not_wait(broker, busy_worker):
     busy_worker.send_signal(signal.SIGINT)
     assert busy_worker.wait(PATIENCE) != 0
     assert counts(broker) == {"running": 1, "ready": 3}
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_that_kills_a_tasks_program_too_leaves_the_job_ready(
+    real_redis, broker, start_worker, number
+):
+    Client(broker).send("convert")
+    process = start_worker()
+    wait_until(lambda: real_redis.llen("started"))
+    os.killpg(process.pid, number)  # as a terminal does
+    assert process.wait(PATIENCE) == 0
+    assert counts(broker) == {"ready": 1}
+
+
+def test_a_forked_child_does_not_share_its_parents_connection(real_redis, broker):
+    def connections():
+        return real_redis.info("stats")["total_connections_received"]
+
+    Client(broker).send("job")
+    assert counts(broker) == {"ready": 1}
+    before = connections()
+    child = multiprocessing.get_context("fork").Process(target=Client(broker).send, args=["job"])
+    child.start()
+    child.join(PATIENCE)
+    assert counts(broker) == {"ready": 2}
+    assert connections() == before + 1
 
 
 def test_a_tasks_forked_child_still_dies_of_sigterm(broker, start_worker):

@@ -145,7 +145,9 @@ def test_an_idle_worker_blocks_on_one_connection(new_worker, wire):
 @pytest.fixture
 def long_sleeps(monkeypatch):
     """A worker that misses its wake-up now sleeps past the end of the test, not just 2 s."""
-    monkeypatch.setattr("mqlearn.reliable._link.Link.safe_block", lambda _, s: s if s < 2 else 200)
+    monkeypatch.setattr(
+        "mqlearn.reliable._redis.Server.safe_wait", lambda _, s: s if s < 2 else 200
+    )
 
 
 @pytest.mark.usefixtures("long_sleeps")
@@ -170,10 +172,10 @@ class TestWaking:
     ):
         client.send("a")
         client.send("b")
-        holder, _ = claim_and_die(broker, "none")
+        hand, _ = claim_and_die(broker, "none")
         r.delete(PREFIX + "bell:a")  # so the ring that wakes it is b's
-        [job], _ = holder.exchange(["a", "b"], 1, sleep=1)
-        assert job.task == "a"
+        [job] = hand.wait_and_claim(["a", "b"], 1, seconds=1).jobs
+        assert job.lease.task == "a"
         assert r.exists(PREFIX + "bell:b")
 
     def test_a_delayed_job_wakes_a_worker(self, client, worker, wire):

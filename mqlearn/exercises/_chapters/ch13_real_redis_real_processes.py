@@ -7,13 +7,13 @@ from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._solutions import ch13_real_redis_real_processes as solutions
 from mqlearn.lab._scenes.incident import incident
 from mqlearn.reliable import Broker, Client, Worker
-from mqlearn.reliable.broker import _STATES, _with_totals
+from mqlearn.reliable._stats import STATES, with_totals
 
 
 def _stats(tasks: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """Fill in what `broker.stats()` would return for these tasks."""
-    idle = dict.fromkeys(_STATES, 0) | {"oldest_ready_age": None}
-    return _with_totals({task: idle | row for task, row in tasks.items()})
+    idle = dict.fromkeys(STATES, 0) | {"oldest_ready_age": None}
+    return with_totals({task: idle | row for task, row in tasks.items()})
 
 
 def judge_alarms(answer: Any, run: Run) -> str:

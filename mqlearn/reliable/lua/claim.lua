@@ -1,30 +1,27 @@
--- Claim: ready jobs become running. They move, as one batch, to a list that is their lease.
--- Keys:      ready:<task>, lease:<lease>, leases, job:<id>
--- Arguments: the worker's tasks, whose turn comes first; a token that no other claim uses;
---            how long the lease lasts; the most jobs to take
--- Reply:     lines: the lease, the ids, and each job's record; or nil when no job is ready
+-- Claim: jobs at the front of a line become running. They move to a list that is their lease.
+-- Keys:      the line, leases, lease:<receipt>, job:<id>
+-- Arguments: the task, its line, the most jobs to take, a new token, how long the lease lasts
+-- Reply:     lines: the receipt, then "<id> <record>" for each job; or nil if the line is empty
 
-local function claim(tasks, token, lease_time, count)
-  for task in string.gmatch(tasks, '%S+') do
-    local ids = redis.call('RPOP', key('ready', task), count)
-    if ids and #ids > 0 then
-      local lease, jobs = task .. ':' .. token, {}
-      for i, id in ipairs(ids) do
-        -- Only another program can have pushed such an id. It has no record, so it will go dead.
-        if not string.find(id, '^[!-~]+$') then ids[i] = 'corrupt-' .. token .. '-' .. i end
-        jobs[i] = key('job', ids[i])
-      end
-      redis.call('RPUSH', key('lease', lease), unpack(ids))
-      redis.call('ZADD', LEASES, now + lease_time, lease)
+local MOST_BYTES = 1024 * 1024  -- so that the reply soon crosses even a slow network
 
-      local records = redis.call('MGET', unpack(jobs))
-      for i, record in ipairs(records) do
-        -- A missing or corrupt record must still take exactly one line.
-        if not record or string.find(record, '\n', 1, true) then
-          records[i] = string.gsub(record or '', '\n', ' ')
-        end
-      end
-      return lease .. '\n' .. table.concat(ids, ' ') .. '\n' .. table.concat(records, '\n')
-    end
+local function claim(task, line, most, token, lease_time)
+  local front = redis.call('LRANGE', line, '-' .. most, '-1')
+  if #front == 0 then return nil end
+
+  local receipt, ids, jobs, bytes = task .. ':' .. token, {}, {}, 0
+  for i = #front, 1, -1 do
+    -- Junk that another program pushed gets an id with no record, and so will go dead.
+    local id = string.match(front[i], '^[!-~]+$') or 'corrupt-' .. token .. '-' .. i
+    local job = id .. ' ' .. (record_of(id) or '')
+    if string.find(job, '\n', 1, true) then job = string.gsub(job, '\n', ' ') end
+    bytes = bytes + #job
+    if bytes > MOST_BYTES and #ids > 0 then break end
+    ids[#ids + 1], jobs[#jobs + 1] = id, job
   end
+
+  add_in_order(LEASES, now + lease_time, receipt)
+  redis.call('RPUSH', key('lease', receipt), unpack(ids))
+  redis.call('RPOP', line, #ids)
+  return receipt .. '\n' .. table.concat(jobs, '\n')
 end

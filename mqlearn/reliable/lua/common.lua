@@ -11,24 +11,29 @@ local TASKS, COUNTS = KEYS[1] .. 'tasks', KEYS[1] .. 'counts'
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 
--- Split "task:rest", which is how a lease and a scheduled job are named.
+-- Split "task:rest", which is how a receipt and a scheduled job are written.
 local function split(name)
   return string.match(name, '^([^:]*):?(.*)$')
 end
 
--- Start the record of a job that may run at `due`. Plain `..` would round the time.
-local function queued(due)
-  return string.format('queued %.0f ', due)
+-- A job's record, or false. Unlike GET, MGET does not fail on a key of the wrong type.
+local function record_of(id)
+  return redis.call('MGET', key('job', id))[1]
 end
 
--- Wake one idle worker that knows this task. A ring that nobody hears waits for the next listener.
+-- Wake one idle worker that knows this task. If none is idle, the ring waits on the list.
 local function ring(task)
   if redis.call('EXISTS', key('bell', task)) == 0 then
     redis.call('LPUSH', key('bell', task), 'ring')
   end
 end
 
-local function schedule(task, id, due)
-  local added = redis.call('ZADD', SCHEDULED, due, task .. ':' .. id)
-  redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, added)
+-- A sorted set puts equal scores in alphabetical order, and a clock can give the same time twice.
+-- So take the first microsecond from `time` on that no member has.
+local next_free = {}
+local function add_in_order(set, time, member)
+  local score = next_free[time] or time
+  while redis.call('ZCOUNT', set, score, score) > 0 do score = score + 1 end
+  next_free[time] = score + 1
+  redis.call('ZADD', set, score, member)
 end

@@ -1,20 +1,20 @@
 -- Promote: scheduled jobs whose time has come become ready, at the back of their line.
 -- Keys:      scheduled, counts, ready:<task>, bell:<task>
 -- Arguments: none
--- Reply:     how many it moved; at most 1,000, because Redis serves nobody else while a script runs
+-- Reply:     true if it has caught up, and false if more jobs may be due
 
 local function promote()
-  local due = redis.call('ZRANGEBYSCORE', SCHEDULED, '-inf', now, 'LIMIT', 0, 1000)
-  local moved = {}
-  if #due > 0 then redis.call('ZREM', SCHEDULED, unpack(due)) end
+  local most = 1000  -- Redis serves nobody else while a script runs
+  local due = redis.call('ZRANGEBYSCORE', SCHEDULED, '-inf', now, 'LIMIT', '0', most)
+  if #due == 0 then return true end
+  check_permissions()
+  go_on_when_full()
   for _, name in ipairs(due) do
     local task, id = split(name)
     redis.call('LPUSH', key('ready', task), id)
-    moved[task] = (moved[task] or 0) + 1
-  end
-  for task, count in pairs(moved) do
-    redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, -count)
+    redis.call('ZREM', SCHEDULED, name)
+    redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, '-1')
     ring(task)
   end
-  return #due
+  return #due < most
 end

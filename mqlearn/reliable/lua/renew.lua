@@ -1,12 +1,13 @@
--- Renew: the heartbeat. A lease lasts longer, unless it has been reclaimed.
+-- Renew: the heartbeat. A lease lasts longer, unless it has been reaped.
 -- Keys:      leases
--- Arguments: how long a lease lasts, then the leases
--- Reply:     the leases that were lost
+-- Arguments: how long a lease lasts, then the receipts
+-- Reply:     the receipts whose leases were lost
 
+go_on_when_full()
 local lost = {}
 for i = 2, #ARGV do
-  if redis.call('ZREM', LEASES, ARGV[i]) == 1 then
-    redis.call('ZADD', LEASES, now + ARGV[1], ARGV[i])
+  if redis.call('ZSCORE', LEASES, ARGV[i]) then
+    add_in_order(LEASES, now + ARGV[1], ARGV[i])
   else
     table.insert(lost, ARGV[i])
   end

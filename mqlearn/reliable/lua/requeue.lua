@@ -1,18 +1,21 @@
 -- Requeue: a dead job becomes ready with a clean slate. Given no message, it is deleted instead.
--- Keys:      tasks, dead:<task>, job:<id>, ready:<task>, bell:<task>
+-- Keys:      tasks, dead:<task>, job:<id>, bell:<task>, and those of enqueue
 -- Arguments: the id, and the job's message or nothing
 -- Reply:     1, or 0 if the job is not dead
 
 local id, message = ARGV[1], ARGV[2]
+
+check_permissions()
+go_on_when_full()
 for _, task in ipairs(redis.call('SMEMBERS', TASKS)) do
-  if redis.call('ZREM', key('dead', task), id) == 1 then
+  if redis.call('ZSCORE', key('dead', task), id) then
     if message then
-      redis.call('SET', key('job', id), queued(now) .. '0 0 ' .. message)
-      redis.call('LPUSH', key('ready', task), id)
+      enqueue(task, id, 0, 0, message)
       ring(task)
     else
       redis.call('DEL', key('job', id))
     end
+    redis.call('ZREM', key('dead', task), id)
     return 1
   end
 end

@@ -1,0 +1,41 @@
+"""What a worker says about each attempt, in its log and in a trace."""
+
+import logging
+
+from mqlearn._support.events import Recorder
+from mqlearn._support.text import indented, printable
+from mqlearn.reliable._delivery import Dead, Delivery, Done, GiveBack, Outcome, TryAgain
+from mqlearn.reliable._names import unescape
+
+log = logging.getLogger("mqlearn.reliable")
+
+_EVENTS = {
+    Done: ["done"],
+    TryAgain: ["failed", "scheduled"],
+    Dead: ["failed", "dead"],
+    GiveBack: ["failed", "sent"],
+}
+
+
+def log_outcome(task: str, job: Delivery, outcome: Outcome) -> None:
+    if isinstance(outcome, Done):
+        log.debug("%r job %r is done", task, job.id)
+        return
+    which = f"{task!r} job {unescape(job.id)!r}"
+    match outcome:
+        case TryAgain(error, delay):
+            log.warning("%s failed, retry in %.3g s: %s", which, delay, printable(error))
+        case Dead(error, traceback):
+            details = traceback and f"\n{indented(traceback)}"
+            log.error("%s is dead: %s%s", which, printable(error), details)
+        case GiveBack():
+            log.warning("%s failed while the worker was stopping, and is given back", which)
+
+
+def trace_start(trace: Recorder, worker: str, job: Delivery) -> None:
+    trace.record("started", unescape(job.id), worker=worker, queue=unescape(job.lease.task))
+
+
+def trace_outcome(trace: Recorder, worker: str, job: Delivery, outcome: Outcome) -> None:
+    for event in ["lost"] if job.lease.lost else _EVENTS[type(outcome)]:
+        trace.record(event, unescape(job.id), worker=worker, queue=unescape(job.lease.task))

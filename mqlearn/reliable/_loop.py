@@ -1,0 +1,235 @@
+"""The worker's loop: claim, run, ack, again. Each call of step, drain or run makes one."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+from mqlearn._support.event_loop import outside_the_event_loop
+from mqlearn._support.events import Recorder
+from mqlearn.reliable._delivery import Dead, Delivery, Done, GiveBack, Outcome, SetAside
+from mqlearn.reliable._in_hand import JobsInHand
+from mqlearn.reliable._log import log, log_outcome, trace_outcome, trace_start
+from mqlearn.reliable._suspects import SuspectWatch, is_suspect
+from mqlearn.reliable._task import Registry
+from mqlearn.reliable.errors import BrokerUnavailable
+
+# `mqlearn worker` sets this while it imports the user's module, to make `worker.run()` an error.
+why_not_run: ContextVar[str | None] = ContextVar("why_not_run", default=None)
+
+_TICK = 0.025
+_PAUSE_IN_OUTAGE = 0.25
+
+
+class Loop:
+    """Its threads take turns to claim jobs, and each runs whatever any of them has claimed."""
+
+    def __init__(
+        self, hand: JobsInHand, tasks: Registry, prefetch: int, trace: Recorder | None
+    ) -> None:
+        self._hand = hand
+        self._tasks = tasks
+        self._prefetch = prefetch
+        self._trace = trace
+        self._suspects = SuspectWatch()
+        self._turn_to_claim = threading.Lock()
+        self._waits_for_jobs = False  # run() does, and drain() does not
+        self._stopping = False  # not an Event, which a signal handler cannot safely set
+        self._in_outage = False
+        self._jobs_run = 0
+        self._trouble: BaseException | None = None
+
+    def stop(self) -> bool:
+        """Start no more jobs. Return whether it had been told so before."""
+        told_before, self._stopping = self._stopping, True
+        return told_before
+
+    def drain(self, name: str, limit: float) -> int:
+        """Run up to `limit` jobs in this thread, or until none is ready. Return how many ran."""
+        with self._heartbeats(), outside_the_event_loop():
+            try:
+                while self._jobs_run < limit and not self._stopping and self._step(name):
+                    pass
+            except BaseException as error:
+                if not isinstance(error, BrokerUnavailable):  # or we would wait for Redis twice
+                    self._empty_hands()
+                raise
+            self._empty_hands()
+        return self._jobs_run
+
+    def run(self, names: list[str]) -> None:
+        """Run jobs in a thread for each name until `stop`, whatever happens to Redis."""
+        self._waits_for_jobs = True
+        threads = [
+            threading.Thread(target=self._work, args=[n], name=n, daemon=True) for n in names
+        ]
+        with self._heartbeats():
+            try:
+                self._start(threads)
+                for thread in threads:
+                    while thread.is_alive():
+                        thread.join(0.05)  # short, so that a signal is noticed soon on Windows too
+            finally:
+                self.stop()
+            self._empty_hands_patiently()
+        if self._trouble:
+            raise self._trouble
+
+    def _start(self, threads: list[threading.Thread]) -> None:
+        try:
+            for thread in threads:
+                thread.start()
+        except RuntimeError as error:  # the system has no more; let those that started finish
+            self._trouble, self._stopping = error, True
+
+    def _work(self, name: str) -> None:
+        while not self._stopping:
+            try:
+                self._step(name)
+            except BrokerUnavailable as error:
+                self._sit_out(error)
+            except BaseException as error:  # the worker's own: a task's errors never get here
+                self._trouble, self._stopping = self._trouble or error, True
+
+    # One turn of the loop.
+
+    def _step(self, name: str) -> bool:
+        """Run a prefetched job, or else claim some. Return False if there was nothing to do."""
+        if self._tasks.abandoned:
+            self._tasks.check_abandoned()
+        if job := self._hand.next_prefetched():
+            self._run(job, name)
+            return True
+        if not self._turn_to_claim.acquire(blocking=False):
+            self._hand.ack_all()  # the thread whose turn it is may wait for seconds
+            self._turn_to_claim.acquire()
+        try:
+            return bool(self._hand.prefetched) or self._take(self._claim(), name)
+        finally:
+            self._turn_to_claim.release()
+
+    def _claim(self) -> list[Delivery]:
+        """Ack and claim until there are jobs, or it is time to stop."""
+        wait = 0.0
+        while not self._stopping:
+            patience = self._suspects.patience()
+            making_room = patience > 0 and self._hand.age_of_oldest() < patience
+            tasks, most = self._tasks.in_turn(), 0 if making_room else self._prefetch
+            if wait:
+                reply = self._hand.wait_and_claim(tasks, most, wait)
+            else:
+                reply = self._hand.ack_and_claim(tasks, most)
+            if self._in_outage:
+                self._in_outage = False
+                log.warning("Redis is back")
+            self._suspects.note(reply.suspects)
+            if reply.jobs:
+                self._tasks.last_served = reply.jobs[0].lease.task
+                return reply.jobs
+            if reply.wait and not self._waits_for_jobs:
+                break
+            # Our hands may empty while we wait, so look again soon if a suspect needs that.
+            wait = min(reply.wait, 0.2) if reply.suspects else reply.wait
+            if making_room:
+                time.sleep(_TICK)
+        return []
+
+    def _take(self, jobs: list[Delivery], name: str) -> bool:
+        """Share out the jobs that were just claimed, and say whether there were any."""
+        suspects = [job for job in jobs if is_suspect(job)]
+        if not suspects:
+            self._hand.prefetched.extend(jobs)
+        elif len(self._hand) == 1:
+            self._run(suspects[0], name)  # we keep the turn meanwhile, so no other job is claimed
+        else:
+            self._hand.prefetched.extend([job for job in jobs if job not in suspects])
+            for job in suspects:
+                self._hand.finish(job, SetAside())
+            self._hand.ack_all()
+        return bool(jobs)
+
+    def _run(self, job: Delivery, name: str) -> None:
+        try:
+            if self._trace is not None:
+                trace_start(self._trace, name, job)
+            outcome = self._attempt(job)
+        except BaseException:
+            self._hand.prefetched.appendleft(job)  # to be given back with the others
+            raise
+        try:
+            if self._trace is not None:
+                self._hand.heartbeat()  # to learn whether the trace should say "lost"
+        finally:
+            self._finish(job, outcome, name)
+
+    def _attempt(self, job: Delivery) -> Outcome:
+        task, began = self._tasks[job.lease.task], time.monotonic()
+        outcome: Outcome = task.attempt(job, self._tasks.abandoned)
+        if isinstance(outcome, Dead):
+            # Ctrl-C also kills a program that the task has started. The task may fail of that a
+            # moment before we hear of the Ctrl-C, so wait a moment: a short one for a short job.
+            time.sleep(min(2 * (time.monotonic() - began), 0.2))
+        if self._stopping and not isinstance(outcome, Done):
+            outcome = GiveBack()  # the shutdown may be to blame, so this failure does not count
+        log_outcome(task.name, job, outcome)
+        return outcome
+
+    def _finish(self, job: Delivery, outcome: Outcome, name: str) -> None:
+        try:
+            # Before the ack, because after it another worker may start the job, and trace that.
+            if self._trace is not None:
+                trace_outcome(self._trace, name, job, outcome)
+        finally:
+            self._hand.finish(job, outcome)
+            self._jobs_run += 1
+
+    # Around the loop.
+
+    @contextmanager
+    def _heartbeats(self) -> Iterator[None]:
+        """Keep the leases alive from another thread, however long a job takes."""
+        ended = threading.Event()
+        thread = threading.Thread(target=self._beat, args=[ended], name="heartbeat", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join(0.5)  # if it is waiting for a silent Redis, it will time out by itself
+
+    def _beat(self, ended: threading.Event) -> None:
+        announced = woken = False
+        while not ended.wait(min(_TICK, self._hand.lease / 6)):
+            if self._stopping and not announced:  # not in stop(): a signal handler must not log
+                log.info("stopping, once the running jobs have finished")
+                announced = True
+            with suppress(BrokerUnavailable):  # try again at the next tick
+                self._hand.heartbeat_if_due()
+                if self._stopping:
+                    self._hand.give_back_prefetched()
+                self._hand.ack_if_overdue()
+                if self._stopping and self._waits_for_jobs and not woken:
+                    self._hand.wake()
+                    woken = True
+
+    def _empty_hands(self) -> None:
+        self._hand.give_back_prefetched()
+        self._hand.ack_all()
+
+    def _empty_hands_patiently(self) -> None:
+        """In an outage, keep trying for one lease. After that, the jobs are no longer ours."""
+        deadline = time.monotonic() + self._hand.lease
+        while True:
+            try:
+                return self._empty_hands()
+            except BrokerUnavailable as error:
+                if time.monotonic() >= deadline:
+                    return
+                self._sit_out(error)
+
+    def _sit_out(self, error: BrokerUnavailable) -> None:
+        if not self._in_outage:
+            self._in_outage = True
+            log.warning("waiting for Redis: %s", error)
+        time.sleep(_PAUSE_IN_OUTAGE)

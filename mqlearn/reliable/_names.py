@@ -1,0 +1,21 @@
+"""Any text can be a namespace, a task's name or a job's id. Redis stores it escaped."""
+
+from urllib.parse import quote, unquote
+
+_LONGEST = 256
+
+
+def escape(what: str, name: str) -> str:
+    """Return `name` with no colon or space in it: those separate the parts of a key or a line."""
+    if not isinstance(name, str):
+        raise TypeError(f"{what} must be a string, not {type(name).__name__}")
+    if not 1 <= len(name) <= _LONGEST:
+        raise ValueError(f"{what} must have 1 to {_LONGEST} characters, not {len(name):,}")
+    return quote(name, safe="", errors="surrogatepass")
+
+
+def unescape(stored: str) -> str:
+    try:
+        return unquote(stored, errors="surrogatepass")
+    except UnicodeDecodeError:  # another program wrote it
+        return stored

@@ -1,0 +1,34 @@
+-- Ack: running jobs leave their lease, and become done, dead, scheduled or ready again.
+-- Keys:      lease:<receipt>, leases, counts, job:<id>, and wherever each job goes next
+-- Arguments: a receipt; a line "<id> <outcome> <detail>" for each job; how long to keep a result
+-- Reply:     the ids that were refused, because they are no longer in that lease
+
+local function ack(receipt, lines, result_ttl)
+  local task, lease = split(receipt), key('lease', receipt)
+  local refused, done = '', 0
+  for id, outcome, detail in string.gmatch(lines, '(%S+) (%S+) ([^\n]*)') do
+    if not redis.call('LPOS', lease, id) then
+      refused = refused .. ' ' .. id
+    elseif outcome == 'done' then
+      redis.call('SET', key('job', id), 'done ' .. detail, 'PX', result_ttl)
+      done = done + 1
+    elseif outcome == 'try-again' then
+      local failures, message = string.match(record_of(id) or '', '^queued %d+ %d+ (%d+) (.*)$')
+      enqueue(task, id, tonumber(detail), (failures or 0) + 1, message or '')
+      ring(task)
+    elseif outcome == 'dead' then
+      add_in_order(key('dead', task), now, id)
+      redis.call('SET', key('job', id), 'dead ' .. detail)
+    elseif outcome == 'give-back' then
+      redis.call('RPUSH', key('ready', task), id)  -- to the front of the line
+      ring(task)
+    elseif outcome == 'set-aside' then
+      redis.call('LPUSH', key('suspects', task), id)
+      ring(task)
+    end
+    redis.call('LREM', lease, '1', id)
+  end
+  if redis.call('EXISTS', lease) == 0 then redis.call('ZREM', LEASES, receipt) end
+  redis.call('HINCRBY', COUNTS, 'done:' .. task, done)
+  return refused
+end
