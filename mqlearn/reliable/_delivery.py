@@ -98,19 +98,16 @@ def read_delivery(lease: Lease, line: str) -> Delivery:
 
 
 def write_ack(job: Delivery, outcome: Outcome) -> Ack:
-    match outcome:
-        case Done():
-            words = f"done {outcome.result}"
-        case TryAgain():
-            words = f"try-again {microseconds(outcome.delay)}"
-        case Dead():
-            why = {"error": _shorten(outcome.error), "traceback": _shorten(outcome.traceback)}
-            words = f"dead {json.dumps(why | {'message': job.message}, ensure_ascii=False)}"
-        case GiveBack():
-            words = "give-back "
-        case SetAside():
-            words = "set-aside "
-    return Ack(job, f"{job.id} {words}".encode(errors="backslashreplace"))
+    if isinstance(outcome, Done):
+        words = f"done {outcome.result}"
+    elif isinstance(outcome, TryAgain):
+        words = f"try-again {microseconds(outcome.delay)}"
+    elif isinstance(outcome, Dead):
+        why = {"error": _shorten(outcome.error), "traceback": _shorten(outcome.traceback)}
+        words = f"dead {json.dumps(why | {'message': job.message}, ensure_ascii=False)}"
+    else:
+        words = "give-back " if isinstance(outcome, GiveBack) else "set-aside "
+    return Ack(job, f"{job.id} {words}".encode("utf-8", "backslashreplace"))
 
 
 def read_dead_record(record: str) -> tuple[Dead, str]:

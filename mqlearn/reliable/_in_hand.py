@@ -1,6 +1,7 @@
 """The jobs that a worker has in hand: claimed, and not yet acked."""
 
 import itertools
+import logging
 import os
 import threading
 import time
@@ -50,7 +51,7 @@ class JobsInHand:
             if self._failure and self._failure is not earlier_failure:
                 raise self._failure  # while we waited for the lock; don't wait as long again
             finished = self._finished.copy()
-            acks = next(batches(finished, size=lambda ack: len(ack.line)), [])
+            acks = batches(finished, size=lambda ack: len(ack.line))[0]
             claim = self._new_claim(tasks, most if len(acks) == len(finished) else 0, len(acks))
             try:
                 reply = self._broker._ack_and_claim(acks, claim)
@@ -61,6 +62,9 @@ class JobsInHand:
             self._all.difference_update([ack.job for ack in acks])
             self._all.update(reply.jobs)
             self._acked_at = time.monotonic()
+        if log.isEnabledFor(logging.DEBUG):
+            for ack in acks:
+                log.debug("acked job %r", unescape(ack.job.id))
         for job_id in reply.refused:
             log.warning("job %r was no longer ours, so its ack was refused", unescape(job_id))
         return reply
@@ -76,12 +80,15 @@ class JobsInHand:
         self._broker._wake(self._name)
 
     def next_prefetched(self) -> Delivery | None:
-        try:
-            while (job := self.prefetched.popleft()).lease.lost:
-                self._all.discard(job)  # another worker has it by now
-        except IndexError:
-            return None
-        return job
+        while self.prefetched:
+            try:
+                job = self.prefetched.popleft()
+            except IndexError:  # another thread took the last one
+                break
+            if not job.lease.lost:
+                return job
+            self._all.discard(job)  # another worker has it by now
+        return None
 
     def _new_claim(self, tasks: Sequence[str], most: int, being_acked: int = 0) -> Claim:
         token = f"{self._name}-{next(self._claims_made)}"

@@ -17,11 +17,8 @@ _EVENTS = {
 }
 
 
-def log_outcome(task: str, job: Delivery, outcome: Outcome) -> None:
-    if isinstance(outcome, Done):
-        log.debug("%r job %r is done", task, job.id)
-        return
-    which = f"{task!r} job {unescape(job.id)!r}"
+def log_failure(job: Delivery, outcome: TryAgain | Dead | GiveBack) -> None:
+    which = f"{unescape(job.lease.task)!r} job {unescape(job.id)!r}"
     match outcome:
         case TryAgain(error, delay):
             log.warning("%s failed, retry in %.3g s: %s", which, delay, printable(error))

@@ -10,7 +10,7 @@ from mqlearn._support.event_loop import outside_the_event_loop
 from mqlearn._support.events import Recorder
 from mqlearn.reliable._delivery import Dead, Delivery, Done, GiveBack, Outcome, SetAside
 from mqlearn.reliable._in_hand import JobsInHand
-from mqlearn.reliable._log import log, log_outcome, trace_outcome, trace_start
+from mqlearn.reliable._log import log, log_failure, trace_outcome, trace_start
 from mqlearn.reliable._suspects import SuspectWatch, is_suspect
 from mqlearn.reliable._task import Registry
 from mqlearn.reliable.errors import BrokerUnavailable
@@ -159,30 +159,32 @@ class Loop:
             raise
         try:
             if self._trace is not None:
-                self._hand.heartbeat()  # to learn whether the trace should say "lost"
+                self._trace_outcome(self._trace, name, job, outcome)
         finally:
-            self._finish(job, outcome, name)
+            self._hand.finish(job, outcome)
+            self._jobs_run += 1
 
     def _attempt(self, job: Delivery) -> Outcome:
         task, began = self._tasks[job.lease.task], time.monotonic()
-        outcome: Outcome = task.attempt(job, self._tasks.abandoned)
+        outcome = task.attempt(job, self._tasks.abandoned)
+        if isinstance(outcome, Done):
+            return outcome
         if isinstance(outcome, Dead):
             # Ctrl-C also kills a program that the task has started. The task may fail of that a
             # moment before we hear of the Ctrl-C, so wait a moment: a short one for a short job.
             time.sleep(min(2 * (time.monotonic() - began), 0.2))
-        if self._stopping and not isinstance(outcome, Done):
-            outcome = GiveBack()  # the shutdown may be to blame, so this failure does not count
-        log_outcome(task.name, job, outcome)
-        return outcome
+        # A shutdown may be to blame for the failure, and then it must not count.
+        verdict = GiveBack() if self._stopping else outcome
+        log_failure(job, verdict)
+        return verdict
 
-    def _finish(self, job: Delivery, outcome: Outcome, name: str) -> None:
+    def _trace_outcome(self, trace: Recorder, name: str, job: Delivery, outcome: Outcome) -> None:
+        # This comes before the ack, after which another worker may start the job and trace that.
+        # So it takes a heartbeat to learn whether the lease has held.
         try:
-            # Before the ack, because after it another worker may start the job, and trace that.
-            if self._trace is not None:
-                trace_outcome(self._trace, name, job, outcome)
+            self._hand.heartbeat()
         finally:
-            self._hand.finish(job, outcome)
-            self._jobs_run += 1
+            trace_outcome(trace, name, job, outcome)
 
     # Around the loop.
 

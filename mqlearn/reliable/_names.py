@@ -1,5 +1,6 @@
 """Any text can be a namespace, a task's name or a job's id. Redis stores it escaped."""
 
+import functools
 from urllib.parse import quote, unquote
 
 _LONGEST = 256
@@ -11,6 +12,11 @@ def escape(what: str, name: str) -> str:
         raise TypeError(f"{what} must be a string, not {type(name).__name__}")
     if not 1 <= len(name) <= _LONGEST:
         raise ValueError(f"{what} must have 1 to {_LONGEST} characters, not {len(name):,}")
+    return _quote(name)
+
+
+@functools.lru_cache  # a few task names are sent again and again
+def _quote(name: str) -> str:
     return quote(name, safe="", errors="surrogatepass")
 
 

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import re
+import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.resources import files
 from typing import Any, TypeVar
 
@@ -19,22 +20,17 @@ T = TypeVar("T")
 Command = Sequence[Any]
 
 # Redis serves nobody else while a script runs, and a trip that takes too long times out.
-MOST_ITEMS = 1000
-MOST_BYTES = 1024 * 1024
+_MOST_ITEMS = 1000
+_MOST_BYTES = 1024 * 1024
+_BACK_TO_BACK = 0.0005  # seconds
 
 
-def batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Split `items` into loads for one trip each. An item over the limit travels alone."""
-    batch: list[T] = []
-    total = 0
-    for item in items:
-        total += size(item)
-        if batch and (total > MOST_BYTES or len(batch) == MOST_ITEMS):
-            yield batch
-            batch, total = [], size(item)
-        batch.append(item)
-    if batch:
-        yield batch
+def batches(items: list[T], size: Callable[[T], int]) -> list[list[T]]:
+    """Halve `items` until each part fits in one trip. An item over the limit travels alone."""
+    if len(items) <= 1 or (len(items) <= _MOST_ITEMS and sum(map(size, items)) <= _MOST_BYTES):
+        return [items]
+    half = len(items) // 2
+    return batches(items[:half], size) + batches(items[half:], size)
 
 
 class Script:
@@ -57,8 +53,9 @@ class Server:
         self._redis = r  # its connections close when it is dropped
         self._pool = r.connection_pool
         self._settings = self._pool.connection_kwargs
-        # Borrowing from the pool takes a tenth of a trip's time, so keep one connection back.
+        # Borrowing from the pool adds a fifth to a trip's time, so keep one connection back.
         self._spare: list[Any] = []
+        self._used_at = 0.0
         weakref.finalize(self, _release_all, self._pool, self._spare)
 
     def command(self, *words: Any) -> Any:
@@ -87,38 +84,37 @@ class Server:
 
     def _trip(self, commands: list[Command]) -> Any:
         """Send the commands together, and return the reply to the last."""
+        connection = None
         try:
-            connection = self._take_spare() or self._pool.get_connection()
-            try:
-                connection.send_packed_command(connection.pack_commands(commands))
-                for _ in commands:
-                    reply = connection.read_response()
-            except BaseException:
+            connection = self._connection()
+            for command in commands:
+                connection.send_command(*command)
+            for _ in commands:
+                reply = connection.read_response()
+        except BaseException as error:
+            if connection:
                 connection.disconnect()  # or a late reply would be taken for the next one
                 self._pool.release(connection)
-                raise
-        except NoScriptError:
+            if isinstance(error, RedisError) and not isinstance(error, NoScriptError):
+                raise self._unavailable(error) from None
             raise
-        except RedisError as error:
-            raise self._unavailable(error) from None
         if self._spare:
             self._pool.release(connection)
         else:
+            self._used_at = time.perf_counter()
             self._spare.append(connection)
         return reply
 
-    def _take_spare(self) -> Any:
-        """Return the spare connection, unless it is in use, closed, or from before a fork."""
-        connection = None
+    def _connection(self) -> Any:
+        """Use the spare one for trips that come back to back. Otherwise let the pool check it."""
         try:
-            connection = self._spare.pop()
-            if connection.pid == os.getpid() and not connection.can_read():
-                return connection
-        except (IndexError, RedisError):
-            pass
-        if connection:
-            self._pool.release(connection)  # the pool knows how to mend it
-        return None
+            spare = self._spare.pop()
+        except IndexError:
+            return self._pool.get_connection()
+        if time.perf_counter() - self._used_at < _BACK_TO_BACK and spare.pid == os.getpid():
+            return spare
+        self._pool.release(spare)  # Redis may have hung up since, or this process has forked
+        return self._pool.get_connection()
 
     def _unavailable(self, error: RedisError) -> BrokerUnavailable:
         reason = str(error)

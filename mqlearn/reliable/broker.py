@@ -1,7 +1,7 @@
 """The broker: the only part of the queue that speaks to Redis."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,7 +114,7 @@ class Broker:
 
     # What a Client asks for.
 
-    def _send(self, task: str, delay: float, lines: Iterable[bytes]) -> None:
+    def _send(self, task: str, delay: float, lines: list[bytes]) -> None:
         """Queue a job for each line "<id> <message>". The task and the ids are escaped."""
         for batch in batches(lines, size=len):
             self._run(_SEND, task, microseconds(delay), b"\n".join(batch))
@@ -164,7 +164,7 @@ class Broker:
     def _wake(self, name: str) -> None:
         self._run(_WAKE, name)
 
-    def _renew(self, receipts: Sequence[str], seconds: float) -> list[str]:
+    def _renew(self, receipts: list[str], seconds: float) -> list[str]:
         """Make the leases last `seconds` from now, and return the receipts of those now lost."""
         lost = []
         for batch in batches(receipts, size=len):

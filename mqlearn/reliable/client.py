@@ -102,8 +102,9 @@ class Client:
                 raise BadMessage(f"item {number} of send_many: {error}") from None
             ids.append(f"{stem}-{number}")
             lines.append(f"{ids[-1]} {message}".encode())
-        self._record_sent(name, ids)
-        self.broker._send(task, self._delay, lines)
+        if ids:
+            self._record_sent(name, ids)
+            self.broker._send(task, self._delay, lines)
         return [Job(job_id, self.broker) for job_id in ids]
 
     def job(self, job_id: str) -> Job:

@@ -28,7 +28,8 @@ _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 _LONG = 600  # digits
 _MARK = "\ud800\udc00"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
-_DECODER = json.JSONDecoder(parse_int=lambda n: int(n if len(n) < _LONG else Decimal(n)))
+_DECODER = json.JSONDecoder()
+_LONG_DECODER = json.JSONDecoder(parse_int=lambda digits: int(Decimal(digits)))
 
 
 def encode_call(task: str, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
@@ -73,7 +74,7 @@ def encode_result(value: Any) -> str:
 
 def decode(text: str) -> Any:
     try:
-        value, end = _DECODER.raw_decode(text)
+        value, end = (_DECODER if len(text) < _LONG else _LONG_DECODER).raw_decode(text)
         if end == len(text):
             return value
     except (ValueError, RecursionError):
@@ -82,12 +83,16 @@ def decode(text: str) -> Any:
 
 
 def _write(value: Any) -> str:
-    text = _ENCODER.encode(value).replace(f'"{_MARK}', "").replace(f'{_MARK}"', "")
-    # UTF-8 cannot hold a lone surrogate. This writes it as \ud800, which JSON understands.
-    stored = text.encode(errors="backslashreplace")
-    if len(stored) > _MAX_BYTES:
+    text = _ENCODER.encode(value)
+    size = len(text)
+    if not text.isascii():
+        text = text.replace(f'"{_MARK}', "").replace(f'{_MARK}"', "")
+        # UTF-8 cannot hold a lone surrogate. This writes it as \ud800, which JSON understands.
+        stored = text.encode(errors="backslashreplace")
+        text, size = stored.decode(), len(stored)
+    if size > _MAX_BYTES:
         raise BadMessage(_TOO_LARGE)
-    return stored.decode()
+    return text
 
 
 class _Checker:

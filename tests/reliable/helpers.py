@@ -82,12 +82,12 @@ class Wire:
         self.sent = []  # (thread, words)
         self.replies_to_drop = 0
         kind = r.connection_pool.connection_class
-        pack, read = kind.pack_commands, kind.read_response
+        send, read = kind.send_command, kind.read_response
 
-        def pack_commands(connection, commands):
-            self.sent += [(threading.current_thread(), words) for words in commands]
-            connection.sent_script = commands[0][0] in ("EVAL", "EVALSHA")
-            return pack(connection, commands)
+        def send_command(connection, *words, **options):
+            self.sent.append((threading.current_thread(), words))
+            send(connection, *words, **options)
+            connection.sent_script = words[0] in ("EVAL", "EVALSHA")
 
         def read_response(connection, *args, **options):
             sent_script = vars(connection).pop("sent_script", False)
@@ -98,7 +98,7 @@ class Wire:
                 raise redis.ConnectionError("the reply was lost")
             return reply
 
-        monkeypatch.setattr(kind, "pack_commands", pack_commands)
+        monkeypatch.setattr(kind, "send_command", send_command)
         monkeypatch.setattr(kind, "read_response", read_response)
 
     def named(self, *names):

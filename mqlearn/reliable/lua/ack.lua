@@ -5,9 +5,11 @@
 
 local function ack(receipt, lines, result_ttl)
   local task, lease = split(receipt), key('lease', receipt)
-  local refused, done = '', 0
+  local ids, held, refused, done = redis.call('LRANGE', lease, '0', '-1'), {}, '', 0
+  for _, id in ipairs(ids) do held[id] = true end
+  local left = #ids
   for id, outcome, detail in string.gmatch(lines, '(%S+) (%S+) ([^\n]*)') do
-    if not redis.call('LPOS', lease, id) then
+    if not held[id] then
       refused = refused .. ' ' .. id
     elseif outcome == 'done' then
       redis.call('SET', key('job', id), 'done ' .. detail, 'PX', result_ttl)
@@ -26,9 +28,9 @@ local function ack(receipt, lines, result_ttl)
       redis.call('LPUSH', key('suspects', task), id)
       ring(task)
     end
-    redis.call('LREM', lease, '1', id)
+    left = left - redis.call('LREM', lease, '1', id)
   end
-  if redis.call('EXISTS', lease) == 0 then redis.call('ZREM', LEASES, receipt) end
+  if left == 0 then redis.call('ZREM', LEASES, receipt) end
   redis.call('HINCRBY', COUNTS, 'done:' .. task, done)
   return refused
 end
