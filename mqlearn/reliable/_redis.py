@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import time
 import weakref
 from collections.abc import Callable, Sequence
@@ -38,10 +37,8 @@ class Script:
 
     def __init__(self, *names: str) -> None:
         folder = files("mqlearn.reliable") / "lua"
-        paths = [folder / f"{name}.lua" for name in ("common", "refusals", *names)]
-        body = "\n".join(path.read_text("utf-8") for path in paths)
-        self.commands = sorted(set(re.findall(r"redis\.call\('(\w+)'", body)))
-        self.source = f"local COMMANDS = {{{', '.join(map(repr, self.commands))}}}\n{body}"
+        parts = [(folder / f"{name}.lua").read_text("utf-8") for name in ("common", *names)]
+        self.source = "\n".join(parts)
         self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
 

@@ -144,6 +144,7 @@ def test_drain_survives_the_server_hanging_up_during_a_job(real_redis):
     @worker.task
     def long_job():
         real_redis.client_kill_filter(_type="normal")
+        broker._server._used_at -= 60
 
     Client(broker).send_many("long_job", [()] * 2)
     assert worker.drain() == 2

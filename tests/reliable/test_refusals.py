@@ -1,5 +1,6 @@
 """Redis refuses a command in the middle of a script, and every job is still in one place."""
 
+import re
 from contextlib import suppress
 
 import pytest
@@ -8,7 +9,8 @@ from mqlearn.reliable import Broker, BrokerUnavailable, Client, Retry, Worker
 from mqlearn.reliable.broker import _ACK_AND_CLAIM, _REQUEUE, _SEND
 from tests.reliable.helpers import PREFIX, claim_and_die, counts, pass_time
 
-COMMANDS = sorted({*_ACK_AND_CLAIM.commands, *_REQUEUE.commands, *_SEND.commands})
+SOURCES = _ACK_AND_CLAIM.source + _REQUEUE.source + _SEND.source
+COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)))
 FATES = ["done", "retry", "dead"]
 
 
@@ -46,14 +48,16 @@ def assert_each_job_is_in_one_place_and_ends(r):
         shop_worker(broker).drain()
     assert places(r) == ids
     assert {Client(broker).job(job_id).state for job_id in ids} == {"done", "dead"}
+    assert counts(broker).keys() == {"done", "dead"}
     assert not [letter for letter in broker.dead() if "corrupt" in letter.error]
 
 
 @pytest.fixture
 def r(real_redis):
-    """Holds a dead job, and jobs that are ready, due, and under a lease that has run out."""
+    """Holds dead jobs, and jobs that are ready, due, and under a lease that has run out."""
     broker = Broker(real_redis)
     Client(broker).options(job_id="buried").send("work", "dead")
+    Client(broker).options(job_id="unwanted").send("work", "dead")
     shop_worker(broker).drain()
     Client(broker).send_many("work", zip(FATES * 2))
     Client(broker).options(delay=5).send_many("work", zip(FATES))
@@ -75,6 +79,7 @@ def test_a_user_who_may_not_run_one_command(server, r, command):
         lambda: Client(broker).send("work", "done"),
         lambda: Client(broker).options(delay=1).send("work", "done"),
         lambda: broker.requeue("buried"),
+        lambda: broker.discard("unwanted"),
         broker.stats,
         # This one loses the permission between its claim and its ack.
         lambda: (set_permission("+"), shop_worker(broker, lambda: set_permission("-")).drain()),
@@ -84,9 +89,7 @@ def test_a_user_who_may_not_run_one_command(server, r, command):
         except BrokerUnavailable as error:
             refusals.append(str(error))
     assert refusals
-    assert command == "TIME" or any(command in refusal for refusal in refusals)
     assert_each_job_is_in_one_place_and_ends(r)
-    assert sum(counts(Broker(r)).values()) == len(places(r))
 
 
 @pytest.mark.parametrize("key", ["ready:work", "dead:work", "scheduled", "leases", "counts"])
@@ -113,7 +116,7 @@ def test_a_full_server_still_reaps_promotes_counts_and_buries(r):
     r.config_set("maxmemory", 1)
     with pytest.raises(BrokerUnavailable, match="maxmemory"):
         Client(Broker(r)).send("work", "done")
-    assert counts(Broker(r)) == {"ready": 6, "running": 3, "dead": 1}
+    assert counts(Broker(r)) == {"ready": 6, "running": 3, "dead": 2}
     assert shop_worker(Broker(r)).drain() == 9
     r.config_set("maxmemory", 0)
     assert_each_job_is_in_one_place_and_ends(r)

@@ -8,6 +8,7 @@ local function ack(receipt, lines, result_ttl)
   local ids, held, refused, done = redis.call('LRANGE', lease, '0', '-1'), {}, '', 0
   for _, id in ipairs(ids) do held[id] = true end
   local left = #ids
+  rehearse('LREM', lease, '1', '')
   for id, outcome, detail in string.gmatch(lines, '(%S+) (%S+) ([^\n]*)') do
     if not held[id] then
       refused = refused .. ' ' .. id
@@ -17,20 +18,19 @@ local function ack(receipt, lines, result_ttl)
     elseif outcome == 'try-again' then
       local failures, message = string.match(record_of(id) or '', '^queued %d+ %d+ (%d+) (.*)$')
       enqueue(task, id, tonumber(detail), (failures or 0) + 1, message or '')
-      ring(task)
     elseif outcome == 'dead' then
+      rehearse('SET', KEYS[1], '', 'XX')
       add_in_order(key('dead', task), now, id)
       redis.call('SET', key('job', id), 'dead ' .. detail)
     elseif outcome == 'give-back' then
       redis.call('RPUSH', key('ready', task), id)  -- to the front of the line
-      ring(task)
     elseif outcome == 'set-aside' then
       redis.call('LPUSH', key('suspects', task), id)
-      ring(task)
     end
     left = left - redis.call('LREM', lease, '1', id)
   end
   if left == 0 then redis.call('ZREM', LEASES, receipt) end
-  redis.call('HINCRBY', COUNTS, 'done:' .. task, done)
+  redis.call('HINCRBY', COUNTS, 'done:' .. task, digits(done))
+  if done < #ids - left then ring(task) end  -- a job may be waiting again
   return refused
 end

@@ -8,8 +8,6 @@
 local LONGEST_WAIT = 2000000
 local result_ttl, lease_time, most, token, empty_handed, has_waited, tasks =
   string.match(ARGV[1], '(%d+) (%d+) (%d+) (%S+) (%a+) (%a+) (.*)')
-check_permissions()
-go_on_when_full()
 
 local refused = ''
 for i = 2, #ARGV, 2 do refused = refused .. ack(ARGV[i], ARGV[i + 1], result_ttl) end
@@ -36,7 +34,8 @@ end
 local runs_out_soon = math.min(wait, tonumber(lease_time)) < LONGEST_WAIT
 if jobs and (has_waited == 'True' or runs_out_soon) then
   for task in string.gmatch(tasks, '%S+') do
-    if runs_out_soon or redis.call('EXISTS', key('ready', task)) == 1 then ring(task) end
+    -- pcall ignores an error, which here would keep the worker from hearing of its jobs.
+    if runs_out_soon or redis.pcall('EXISTS', key('ready', task)) == 1 then pcall(ring, task) end
   end
 end
 if jobs or wait < 0 or most == '0' then wait = 0 end

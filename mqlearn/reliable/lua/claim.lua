@@ -20,8 +20,9 @@ local function claim(task, line, most, token, lease_time)
     ids[#ids + 1], jobs[#jobs + 1] = id, job
   end
 
+  rehearse('RPOP', line, '0')
   add_in_order(LEASES, now + lease_time, receipt)
   redis.call('RPUSH', key('lease', receipt), unpack(ids))
-  redis.call('RPOP', line, #ids)
+  redis.call('RPOP', line, digits(#ids))
   return receipt .. '\n' .. table.concat(jobs, '\n')
 end

@@ -1,25 +1,25 @@
 -- The start of every script. docs/storage-format.md has the key map.
 -- KEYS[1]: the prefix of every key in this namespace.
 
-local function key(kind, name)
-  return KEYS[1] .. kind .. ':' .. name
-end
+local function key(kind, name) return KEYS[1] .. kind .. ':' .. name end
 local LEASES, SCHEDULED = KEYS[1] .. 'leases', KEYS[1] .. 'scheduled'
 local TASKS, COUNTS = KEYS[1] .. 'tasks', KEYS[1] .. 'counts'
 
 -- Times are microseconds on the server's clock, so no two machines need to agree on the time.
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
+local function digits(number) return string.format('%d', number) end  -- `..` would round a time
+
+-- Redis may refuse a command in mid-script, say for want of permission, and it undoes nothing.
+-- So before a move that takes several commands, we try the later ones in a form that changes
+-- nothing. A rehearsed removal also lets a script go on in a Redis that is out of memory.
+local rehearse = redis.call
 
 -- Split "task:rest", which is how a receipt and a scheduled job are written.
-local function split(name)
-  return string.match(name, '^([^:]*):?(.*)$')
-end
+local function split(name) return string.match(name, '^([^:]*):?(.*)$') end
 
 -- A job's record, or false. Unlike GET, MGET does not fail on a key of the wrong type.
-local function record_of(id)
-  return redis.call('MGET', key('job', id))[1]
-end
+local function record_of(id) return redis.call('MGET', key('job', id))[1] end
 
 -- Wake one idle worker that knows this task. If none is idle, the ring waits on the list.
 local function ring(task)
@@ -32,8 +32,10 @@ end
 -- So take the first microsecond from `time` on that no member has.
 local next_free = {}
 local function add_in_order(set, time, member)
-  local score = next_free[time] or time
-  while redis.call('ZCOUNT', set, score, score) > 0 do score = score + 1 end
-  next_free[time] = score + 1
+  local score
+  repeat
+    score = digits(next_free[time] or time)
+    next_free[time] = (next_free[time] or time) + 1
+  until redis.call('ZCOUNT', set, score, score) == 0
   redis.call('ZADD', set, score, member)
 end

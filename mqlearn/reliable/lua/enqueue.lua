@@ -3,18 +3,21 @@
 -- Arguments: the task, the id, how long to wait, how many attempts have failed, the message
 -- Reply:     none
 
-local caught_up = nil
+local caught_up = nil  -- until this script's first job
 
 local function enqueue(task, id, delay, failures, message)
-  -- Jobs that are already due go first. If too many are, this one waits behind them.
-  if caught_up == nil then caught_up = promote() end
+  if caught_up == nil then
+    rehearse('SET', KEYS[1], '', 'XX')
+    caught_up = promote()  -- jobs that are already due go first
+  end
   if delay == 0 and caught_up then
     redis.call('LPUSH', key('ready', task), id)
   else
-    redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, '1')
+    rehearse('HINCRBY', COUNTS, 'scheduled:' .. task, '0')
     add_in_order(SCHEDULED, now + delay, task .. ':' .. id)
+    redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, '1')
   end
-  -- The record: when it is due, leases lost, attempts failed. `..` alone would round the time.
+  -- The record says when the job is due, and counts its lost leases and its failed attempts.
   local start = string.format('queued %d 0 %d ', now + delay, failures)
   redis.call('SET', key('job', id), start .. message)
 end

@@ -4,11 +4,11 @@
 -- Reply:     true if it has caught up, and false if more jobs may be due
 
 local function promote()
-  local most = 1000  -- Redis serves nobody else while a script runs
-  local due = redis.call('ZRANGEBYSCORE', SCHEDULED, '-inf', now, 'LIMIT', '0', most)
+  -- Only so many at a time, because Redis serves nobody else while a script runs.
+  local due = redis.call('ZRANGEBYSCORE', SCHEDULED, '-inf', digits(now), 'LIMIT', '0', '1000')
   if #due == 0 then return true end
-  check_permissions()
-  go_on_when_full()
+  rehearse('ZREM', SCHEDULED, '')
+  rehearse('HINCRBY', COUNTS, 'scheduled:' .. split(due[1]), '0')
   for _, name in ipairs(due) do
     local task, id = split(name)
     redis.call('LPUSH', key('ready', task), id)
@@ -16,5 +16,5 @@ local function promote()
     redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, '-1')
     ring(task)
   end
-  return #due < most
+  return #due < 1000
 end

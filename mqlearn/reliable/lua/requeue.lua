@@ -4,18 +4,16 @@
 -- Reply:     1, or 0 if the job is not dead
 
 local id, message = ARGV[1], ARGV[2]
-
-check_permissions()
-go_on_when_full()
 for _, task in ipairs(redis.call('SMEMBERS', TASKS)) do
   if redis.call('ZSCORE', key('dead', task), id) then
+    rehearse('ZREM', key('dead', task), '')
     if message then
       enqueue(task, id, 0, 0, message)
-      ring(task)
     else
       redis.call('DEL', key('job', id))
     end
     redis.call('ZREM', key('dead', task), id)
+    ring(task)
     return 1
   end
 end

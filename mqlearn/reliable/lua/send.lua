@@ -5,7 +5,6 @@
 
 local task, delay, lines = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
-check_permissions()
 redis.call('SADD', TASKS, task)
 for id, message in string.gmatch(lines, '(%S+) ([^\n]+)') do
   if redis.call('EXISTS', key('job', id)) == 0 then
