@@ -39,7 +39,7 @@ class Script:
         folder = files("mqlearn.reliable") / "lua"
         parts = [(folder / f"{name}.lua").read_text("utf-8") for name in ("common", *names)]
         self.source = "\n".join(parts)
-        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest().encode()
 
 
 class Server:

@@ -10,7 +10,7 @@ from mqlearn.reliable.broker import _ACK_AND_CLAIM, _REQUEUE, _SEND
 from tests.reliable.helpers import PREFIX, claim_and_die, counts, pass_time
 
 SOURCES = _ACK_AND_CLAIM.source + _REQUEUE.source + _SEND.source
-COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)))
+COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)) - {"LSET"})  # only for junk
 FATES = ["done", "retry", "dead"]
 
 
@@ -73,8 +73,9 @@ def test_a_user_who_may_not_run_one_command(server, r, command):
 
     broker = Broker(server.url.replace("//", "//till:pw@"))
     set_permission("-")
-    refusals = []
+    refusals, quitter = [], shop_worker(broker, lambda: quitter.stop())
     for call in (
+        quitter.drain,  # which gives jobs back
         shop_worker(broker).drain,
         lambda: Client(broker).send("work", "done"),
         lambda: Client(broker).options(delay=1).send("work", "done"),

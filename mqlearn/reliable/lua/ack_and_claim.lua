@@ -10,6 +10,7 @@ local result_ttl, lease_time, most, token, empty_handed, has_waited, tasks =
   string.match(ARGV[1], '(%d+) (%d+) (%d+) (%S+) (%a+) (%a+) (.*)')
 
 local refused = ''
+if #ARGV == 1 then rehearse('ZREM', LEASES, '') end  -- to go on in a full Redis, as ack does
 for i = 2, #ARGV, 2 do refused = refused .. ack(ARGV[i], ARGV[i + 1], result_ttl) end
 
 local function time_to_first(set)

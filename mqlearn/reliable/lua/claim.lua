@@ -6,23 +6,24 @@
 local MOST_BYTES = 1024 * 1024  -- so that the reply soon crosses even a slow network
 
 local function claim(task, line, most, token, lease_time)
+  local receipt = task .. ':' .. token
+  local lease, lines, bytes = key('lease', receipt), {receipt}, 0
   local front = redis.call('LRANGE', line, '-' .. most, '-1')
   if #front == 0 then return nil end
 
-  local receipt, ids, jobs, bytes = task .. ':' .. token, {}, {}, 0
+  add_in_order(LEASES, now + lease_time, receipt)
   for i = #front, 1, -1 do
-    -- Junk that another program pushed gets an id with no record, and so will go dead.
-    local id = string.match(front[i], '^[!-~]+$') or 'corrupt-' .. token .. '-' .. i
+    local id = front[i]
+    if not string.find(id, '^[!-~]+$') then  -- junk from another program: name it, to go dead
+      id = 'corrupt-' .. token .. '-' .. i
+      redis.call('LSET', line, '-1', id)
+    end
     local job = id .. ' ' .. (record_of(id) or '')
     if string.find(job, '\n', 1, true) then job = string.gsub(job, '\n', ' ') end
     bytes = bytes + #job
-    if bytes > MOST_BYTES and #ids > 0 then break end
-    ids[#ids + 1], jobs[#jobs + 1] = id, job
+    if bytes > MOST_BYTES and #lines > 1 then break end
+    redis.call('LMOVE', line, lease, 'RIGHT', 'RIGHT')
+    lines[#lines + 1] = job
   end
-
-  rehearse('RPOP', line, '0')
-  add_in_order(LEASES, now + lease_time, receipt)
-  redis.call('RPUSH', key('lease', receipt), unpack(ids))
-  redis.call('RPOP', line, digits(#ids))
-  return receipt .. '\n' .. table.concat(jobs, '\n')
+  return table.concat(lines, '\n')
 end

@@ -12,7 +12,6 @@ local function reap()
   -- Newest lease first and last job first, so that the oldest job ends up at the very front.
   local expired = redis.call('ZREVRANGEBYSCORE', LEASES, now, '-inf', 'LIMIT', '0', '100')
   for _, receipt in ipairs(expired) do
-    rehearse('ZREM', LEASES, '')
     local task, lease = split(receipt), key('lease', receipt)
     for _ = 1, redis.call('LLEN', lease) do
       count_lost_lease(redis.call('LMOVE', lease, key('ready', task), 'RIGHT', 'RIGHT'))
