@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
+_LOCK_HANDLING = (threading.Condition.__enter__.__code__, threading.Condition.__exit__.__code__)
 
 
 class TimeLimitExceeded(Exception):
@@ -20,13 +21,11 @@ class TimeLimitExceeded(Exception):
         self.stack = stack
 
 
-def run_limited(
-    function: Callable[[], T], seconds: float, wake: Callable[[], object] | None = None
-) -> T:
+def run_limited(function: Callable[[], T], seconds: float, ask_to_end: Callable[[], object]) -> T:
     """Return what `function` returns, or raise what it raises, unless it overruns `seconds`.
 
-    It runs in a thread, which is stopped on an overrun or an interrupt. For `wake`, see
-    `stop_threads`.
+    It runs in a thread. On an overrun or an interrupt, `ask_to_end` is called, and the thread is
+    stopped if it does not then end by itself.
     """
     thread, outcome = start_thread(function)
     try:
@@ -36,7 +35,9 @@ def run_limited(
             if time.monotonic() >= deadline:
                 raise TimeLimitExceeded(stack_of(thread))
     except BaseException:
-        stop_threads([thread], wake)
+        ask_to_end()
+        thread.join(0.05)
+        stop_threads([thread])
         raise
     thread.join()
     return outcome.result()
@@ -65,15 +66,11 @@ def stack_of(thread: threading.Thread) -> traceback.StackSummary:
     return traceback.extract_stack(frame) if frame else traceback.StackSummary()
 
 
-def stop_threads(
-    threads: Iterable[threading.Thread],
-    wake: Callable[[], object] | None = None,
-    patience: float = 0.5,
-) -> None:
+def stop_threads(threads: Iterable[threading.Thread], patience: float = 0.5) -> None:
     """Raise SystemExit inside each thread, and wait `patience` seconds for it to end.
 
-    A thread sees the exception only when it next runs Python code, so `wake` is called to end
-    whatever it may be blocked on. One that stays blocked is left, idle, until the process ends.
+    A thread sees the exception only when it next runs Python code. One that stays blocked is left,
+    idle, until the process ends.
     """
     threads = list(threads)
     for thread in threads:
@@ -82,10 +79,14 @@ def stop_threads(
     # More than once, because a bare `except:` swallows the first.
     while (alive := [t for t in threads if t.is_alive()]) and time.monotonic() < deadline:
         for thread in alive:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
-            )
-        if wake:
-            wake()
-            wake = None
+            if not _is_handling_a_lock(thread):
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+                )
         alive[0].join(0.02)
+
+
+def _is_handling_a_lock(thread: threading.Thread) -> bool:
+    """An exception in the middle of taking or releasing a lock would leave it locked for ever."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    return frame is not None and frame.f_code in _LOCK_HANDLING

@@ -64,7 +64,7 @@ class Replay:
         counts: dict[str, int] = {}
         found_in, failure = {}, None
         try:
-            counts = run_limited(self._play, self._program.time_limit, wake=self._abandon)
+            counts = run_limited(self._play, self._program.time_limit, self._abandon)
             found_in = {job: self._places_holding(job) for job in counts if not counts[job]}
         except (_Problem, TimeLimitExceeded) as error:
             failure = error.__cause__ or error
