@@ -20,6 +20,7 @@ dependencies:
   - nbval>=0.11
   - pytest>=8
   - pytest-timeout
+  - pytest-xdist
   - pip
   - pip:
       - .

@@ -1,5 +1,7 @@
+import re
 import shutil
 
+import pytest
 from nbformat.v4 import new_output
 from nbval.plugin import IPyNbCell
 
@@ -11,6 +13,12 @@ def pytest_collectstart(collector):
     # HTML form has a plain-text form too, and nbval still compares that.
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += ("text/html",)
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.xdist_group(item.path.stem))  # a chapter's cells share a kernel
+    if re.search(r"fresh_redis|crash_test|incident", item.path.read_text(encoding="utf-8")):
+        item.add_marker("both_back_ends")
 
 
 def pytest_collection_modifyitems(items):

@@ -12,6 +12,12 @@ from mqlearn.connection import scratch_redis
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_itemcollected(item):
+    # A test that takes `server` starts a real one in either run, so once is enough.
+    if "r" in item.fixturenames and "server" not in item.fixturenames:
+        item.add_marker("both_back_ends")
+
+
 @pytest.fixture
 def r():
     """A fresh Redis on the back end that MQLEARN_BACKEND names."""

@@ -25,6 +25,7 @@ def real_backend(needs_redis_server, monkeypatch):
     monkeypatch.setenv("MQLEARN_BACKEND", " Redis-Server ")
 
 
+@pytest.mark.both_back_ends
 def test_each_fresh_redis_is_empty_and_private():
     first, second = fresh_redis(), fresh_redis()
     first.set("order", 1)
@@ -207,6 +208,7 @@ def test_the_real_server_ends_when_its_process_is_killed(real_backend):
     wait_until(lambda: not listening(port))
 
 
+@pytest.mark.both_back_ends
 def test_ending_a_scratch_redis_ends_a_blocked_pop():
     ended = []
 

@@ -69,6 +69,7 @@ def test_any_cell_can_be_run_twice_and_nothing_is_left_behind(path, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.both_back_ends
 @pytest.mark.skipif(sys.platform == "win32", reason="interrupts the kernel with a POSIX signal")
 def test_an_interrupt_stops_background_workers_and_spares_redis():
     interrupted = """
@@ -93,6 +94,6 @@ def test_nbval_notices_a_wrong_saved_sum():
     Path("wrong.ipynb").write_text(chapter.replace("7,2 is: 9", "7,2 is: 8", 1), encoding="utf-8")
     Path("conftest.py").write_bytes((ROOT / "notebooks" / "conftest.py").read_bytes())
     command = [sys.executable, "-m", "pytest", "-x", "-c", ROOT / "pyproject.toml", "--rootdir=."]
-    result = subprocess.run([*command, "wrong.ipynb"], capture_output=True, text=True)
+    result = subprocess.run([*command, "-n0", "wrong.ipynb"], capture_output=True, text=True)
     assert result.returncode == 1
     assert "7,2 is: 8" in result.stdout

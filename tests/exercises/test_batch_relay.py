@@ -1,4 +1,8 @@
+import pytest
+
 from mqlearn.exercises import check
+
+pytestmark = pytest.mark.both_back_ends
 
 
 def test_ch09_a_checkout_can_come_between_the_select_and_the_transaction():

@@ -10,7 +10,7 @@ from traitlets.config import Config
 
 from mqlearn.exercises import Exercise, catalog, check, hint, solution
 
-pytestmark = pytest.mark.usefixtures("no_thread_left")
+pytestmark = [pytest.mark.usefixtures("no_thread_left"), pytest.mark.both_back_ends]
 
 
 def send(r, job):

@@ -10,11 +10,12 @@ import pytest
 
 from mqlearn.exercises import catalog, check, hint, solution
 from mqlearn.exercises._catalog import by_chapter
-from tests.exercises.answers import RIGHT, WRONG
+from tests.exercises.answers import ENDLESS, RIGHT, WRONG
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 # A right answer must not fail because the machine is busy.
 PATIENT = 60
+BRIEF = 1.5
 
 pytestmark = pytest.mark.parametrize(
     ("chapter", "exercise"),
@@ -47,6 +48,7 @@ def test_the_notebook_has_an_unsolved_stub(chapter, exercise):
     assert catalog().count(exercise.id) == 1
 
 
+@pytest.mark.both_back_ends
 def test_the_solution_passes_when_pasted_into_an_empty_notebook(exercise, no_thread_left):
     source = solution(exercise.id)
     pasted = {}
@@ -55,16 +57,20 @@ def test_the_solution_passes_when_pasted_into_an_empty_notebook(exercise, no_thr
     assert hint(exercise.id) == exercise.hint != ""
 
 
+@pytest.mark.both_back_ends
 def test_another_right_answer_passes(exercise):
     assert RIGHT[exercise.id]
     for answer in RIGHT[exercise.id]:
         check(exercise.id, answer, time_limit=PATIENT).require()
 
 
+@pytest.mark.both_back_ends
 def test_wrong_answers_fail_with_their_own_messages(exercise):
     messages = set()
     for answer, says in WRONG[exercise.id]:
-        verdict = check(exercise.id, answer)
+        verdict = check(exercise.id, answer, time_limit=BRIEF if answer in ENDLESS else None)
+        if answer in ENDLESS and says not in verdict.message:  # the machine may have been busy
+            verdict = check(exercise.id, answer)
         assert verdict.status == "failed", answer.__name__
         assert says in verdict.message, answer.__name__
         messages.add(verdict.message)

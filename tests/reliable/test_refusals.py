@@ -5,6 +5,8 @@ from contextlib import suppress
 
 import pytest
 
+from mqlearn import connect
+from tests.reliable.helpers import PATIENCE
 from mqlearn.reliable import Broker, BrokerUnavailable, Client, Retry, Worker
 from mqlearn.reliable.broker import _ACK_AND_CLAIM, _REQUEUE, _SEND
 from tests.reliable.helpers import PREFIX, claim_and_die, counts, pass_time
@@ -20,7 +22,7 @@ def shop_worker(broker, before_each=lambda: None):
     @worker.task(retry=Retry(attempts=2, base=5))
     def work(fate):
         before_each()
-        return {"done": 1, "retry": 1 / 0 if fate == "retry" else 1, "dead": {1}}[fate]
+        return {"done": 1, "dead": {"a set is not JSON"}}[fate]  # "retry" raises KeyError
 
     return worker
 
@@ -69,7 +71,8 @@ def r(real_redis):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_user_who_may_not_run_one_command(server, r, command):
     def set_permission(sign):
-        r.execute_command("ACL SETUSER", "till", "on", ">pw", "~*", "+@all", f"{sign}{command}")
+        rules = f"on >pw ~{PREFIX}* +@scripting +@read +@write +time +select {sign}{command}"
+        r.execute_command("ACL SETUSER", "till", *rules.split())
 
     broker = Broker(server.url.replace("//", "//till:pw@"))
     set_permission("-")
@@ -121,6 +124,15 @@ def test_a_full_server_still_reaps_promotes_counts_and_buries(r):
     assert shop_worker(Broker(r)).drain() == 9
     r.config_set("maxmemory", 0)
     assert_each_job_is_in_one_place_and_ends(r)
+
+
+def test_the_documented_permissions_are_enough(server):
+    with connect(server.url) as admin:
+        rules = f"on >pw ~{PREFIX}* +@scripting +@read +@write +time +select"
+        admin.execute_command("ACL SETUSER", "till", *rules.split())
+    broker = Broker(f"redis://till:pw@127.0.0.1:{server.port}/1")
+    with shop_worker(broker):
+        assert Client(broker).options(delay=0.01).send("work", "done").result(PATIENCE) == 1
 
 
 def test_a_user_who_may_only_read_can_look(server, r):

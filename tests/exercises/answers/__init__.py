@@ -4,6 +4,7 @@ from collections import defaultdict
 
 RIGHT = defaultdict(list)
 WRONG = defaultdict(list)
+ENDLESS = set()
 
 
 def right(exercise_id):
@@ -16,11 +17,16 @@ def right(exercise_id):
     return mark
 
 
-def wrong(exercise_id, says):
-    """Mark a plausible wrong answer, whose verdict must contain `says`."""
+def wrong(exercise_id, says, endless=False):
+    """Mark a plausible wrong answer, whose verdict must contain `says`.
+
+    An `endless` one gets its verdict only at the time limit, so it is tried with a short one.
+    """
 
     def mark(answer):
         WRONG[exercise_id].append((answer, says))
+        if endless:
+            ENDLESS.add(answer)
         return answer
 
     return mark

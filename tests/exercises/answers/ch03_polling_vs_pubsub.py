@@ -30,7 +30,7 @@ def treat_the_confirmation_as_a_ring(r, handle, stop):
             clear(r, handle)
 
 
-@wrong("answer-the-door", says="a lost wake-up")
+@wrong("answer-the-door", says="a lost wake-up", endless=True)
 def clear_then_subscribe(r, handle, stop):
     clear(r, handle)
     bell = r.pubsub(ignore_subscribe_messages=True)
@@ -51,7 +51,7 @@ def pop_once_for_each_ring(r, handle, stop):
             handle(job)
 
 
-@wrong("answer-the-door", says="the bell rang, but did not take the job")
+@wrong("answer-the-door", says="the bell rang, but did not take the job", endless=True)
 def forget_to_look_inside_the_message(r, handle, stop):
     bell = r.pubsub()
     bell.subscribe("doorbell")

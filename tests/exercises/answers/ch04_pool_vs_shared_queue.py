@@ -52,7 +52,7 @@ def join_before_the_job(inbox, idle):
         job()
 
 
-@wrong("idle-too-soon", says="never joined the idle queue after its job")
+@wrong("idle-too-soon", says="never joined the idle queue after its job", endless=True)
 def join_only_once(inbox, idle):
     idle.put(inbox)
     for job in iter(inbox.get, None):
@@ -121,7 +121,7 @@ def take_the_future_for_a_number_of_tickets(pool, jobs, limit):
         pool.submit(job).add_done_callback(room.release)
 
 
-@wrong("hold-back", says="once the second job had finished, it had submitted 3")
+@wrong("hold-back", says="once the second job had finished, it had submitted 3", endless=True)
 def feed_in_batches(pool, jobs, limit):
     for start in range(0, len(jobs), limit):
         wait([pool.submit(job) for job in jobs[start : start + limit]], timeout=30)

@@ -55,7 +55,7 @@ def test_with_no_server_the_chapter_still_passes(tmp_path):
     pytest.importorskip("nbval")
     # notebooks/conftest.py then holds each server cell to saying that it was skipped.
     environment = os.environ | {"PATH": str(tmp_path), "MQLEARN_BACKEND": "fakeredis"}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", CHAPTER]
+    command = [sys.executable, "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider", CHAPTER]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     cells = json.loads(CHAPTER.read_text(encoding="utf-8"))["cells"]
     assert result.returncode == 0, result.stdout

@@ -4,6 +4,8 @@ import pytest
 
 from mqlearn.lab import incident
 
+pytestmark = pytest.mark.both_back_ends
+
 
 def test_a_short_lease_shows_as_lost_jobs(r, no_thread_left):
     shop = incident(1, r)

@@ -9,7 +9,7 @@ import pytest
 from mqlearn.lab import crash_test
 from tests.lab.tester import crash_workers as known
 
-pytestmark = pytest.mark.usefixtures("no_thread_left")
+pytestmark = [pytest.mark.usefixtures("no_thread_left"), pytest.mark.both_back_ends]
 
 
 def divides_by_zero(r, handle):
