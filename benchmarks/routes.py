@@ -137,15 +137,15 @@ def main() -> int:
     short, long = peak_mib(100_000), peak_mib(1_000_000)
 
     print(f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores\n")
-    print("| Measure | Baseline | Compared with it | Ratio | Target |")
-    print("|---|---|---|---|---|")
+    print("| Measure | Baseline | Compared with it | Ratio |")
+    print("|---|---|---|---|")
     print(
         f"| Time for {SLEEPS} jobs that sleep 10 ms | 1 worker: {one:.2f} s "
-        f"| 16 workers: {sixteen:.3f} s | {one / sixteen:.1f} times as fast | at least 12 |\n"
+        f"| 16 workers: {sixteen:.3f} s | {one / sixteen:.1f} times as fast |\n"
         f"| Cost of a message through four nodes | `queue.Queue` chain: {by_hand:.1f} µs "
-        f"| router: {routed:.1f} µs | {routed / by_hand:.2f} times as much | at most 2 |\n"
+        f"| router: {routed:.1f} µs | {routed / by_hand:.2f} times as much |\n"
         f"| Peak memory of the process | 100,000 messages: {short:.1f} MiB "
-        f"| 1,000,000 messages: {long:.1f} MiB | {long / short:.2f} times as much | at most 1.02 |"
+        f"| 1,000,000 messages: {long:.1f} MiB | {long / short:.2f} times as much |"
     )
     return 0 if one / sixteen >= 12 and routed / by_hand <= 2 and long / short <= 1.02 else 1
 

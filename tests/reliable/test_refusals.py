@@ -6,10 +6,9 @@ from contextlib import suppress
 import pytest
 
 from mqlearn import connect
-from tests.reliable.helpers import PATIENCE
 from mqlearn.reliable import Broker, BrokerUnavailable, Client, Retry, Worker
 from mqlearn.reliable.broker import _ACK_AND_CLAIM, _REQUEUE, _SEND
-from tests.reliable.helpers import PREFIX, claim_and_die, counts, pass_time
+from tests.reliable.helpers import PATIENCE, PREFIX, claim_and_die, counts, pass_time
 
 SOURCES = _ACK_AND_CLAIM.source + _REQUEUE.source + _SEND.source
 COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)) - {"LSET"})  # only for junk

@@ -115,7 +115,7 @@ class _ShortLease(Shop):
     def _call_the_bank(self) -> None:
         with self._interpreter_lock:
             time.sleep(_SLOW_CHARGE)
-            self._neighbour.step()  # any worker that asks for a job takes back expired leases
+            self._neighbour.step()  # any worker that asks for a job reaps leases that have run out
 
 
 class _RetryStorm(Shop):
