@@ -2,7 +2,8 @@
 
     python benchmarks/routes.py
 
-It exits with status 1 if a result misses its target.
+It exits with status 1 if 16 workers are under 12 times as fast as one, a message costs over twice
+what it does in the plain chain, or memory grows by over 2%.
 """
 
 import os

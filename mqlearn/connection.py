@@ -23,9 +23,10 @@ __all__ = ["connect", "fresh_redis"]
 RedisClient = Any
 
 _SETTINGS: dict[str, Any] = {
-    # These two fix the shape of every reply, on both back ends.
+    # These fix the shape of every reply, on both back ends.
     "protocol": 2,
     "decode_responses": True,
+    "encoding": "utf-8",
     # A popped message that is not UTF-8 would otherwise raise an error, and be lost.
     "encoding_errors": "surrogateescape",
     # No retries. If only the reply was lost, a second LPUSH would queue the job twice, and a
@@ -35,7 +36,7 @@ _SETTINGS: dict[str, Any] = {
     "max_connections": 10_000,
 }
 # A client that agrees with us on these was made here, and is used as it is.
-_MARKS_OF_OURS = ("protocol", "decode_responses", "encoding_errors")
+_MARKS_OF_OURS = ("protocol", "decode_responses", "encoding", "encoding_errors")
 _REPLY_TIMEOUT = 4
 _TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": _REPLY_TIMEOUT}
 # The redis-py settings that say where a server is and how to get in. "server" is fakeredis's.
@@ -112,7 +113,7 @@ def as_client(r: RedisClient | str) -> RedisClient:
     pool = r.connection_pool
     if all(pool.connection_kwargs.get(name) == _SETTINGS[name] for name in _MARKS_OF_OURS):
         return r
-    # Somebody else's client: keep the way to its server and leave its other settings behind.
+    # Somebody else's client: copy its address and login, and use our settings for the rest.
     address = {k: v for k, v in pool.connection_kwargs.items() if k.startswith(_ADDRESS)}
     if server := fake_server(r):
         address["server"] = server

@@ -150,7 +150,7 @@ class _Pool(Executor):
             result = self._call(job)
         except BaseException as error:  # sys.exit() too: it ends the job, not the worker
             self._finish(job, job.future.set_exception, error)
-            del job  # frees it now: the error refers to this frame, which refers to the job
+            del job  # or the error's traceback would keep the job's arguments alive
         else:
             self._finish(job, job.future.set_result, result)
 
@@ -221,7 +221,7 @@ class PoolOfWorkers(_Pool):
 
     def _has_room(self) -> bool:
         if self.size < self._max_workers:
-            # result() returns a moment before its worker is idle. Don't grow for that moment.
+            # result() returns just before its worker is idle. Wait for it; don't start another.
             self._worker_freed.wait_for(lambda: self._idle or not self._calling_back, _SLICE)
         return bool(self._idle) or self.size < self._max_workers
 

@@ -108,11 +108,11 @@ def test_a_bad_url_is_refused_without_its_password(url):
         ("redis://:a@hunter2#b@127.0.0.1:1/0", "hides the host"),
         ("redis://:[hunter2]@127.0.0.1:1/0/1", "redis://"),
         ("unix://", "whole path"),
+        ("unix://:ab/hunter2@/run/redis.sock", "whole path"),
         ("unix://run/redis.sock", "whole path"),
         ("redis://:hunter2@127.0.0.1:1?colour=red", "option 'colour'"),
         ("redis://127.0.0.1:1?ssl_cert_reqs=none", "option 'ssl_cert_reqs'"),
         ("rediss://127.0.0.1:1?ssl_cert_reqs=perhaps", "option 'ssl_cert_reqs'"),
-        ("redis://127.0.0.1:1?encoding=morse", "option 'encoding'"),
         ("redis://127.0.0.1:1?db=orders", "option 'db'"),
         ("redis://127.0.0.1:1?timeout=-1", "timeout must be"),
         ("redis://127.0.0.1:1?socket_timeout=nan", "socket_timeout must be"),
@@ -130,6 +130,7 @@ def test_no_address_is_guessed_and_a_bad_option_is_named(url, says):
         "timeout=5",
         "protocol=3",
         "decode_responses=",
+        "encoding=latin-1",
         "legacy_responses=false",
         "retry_on_timeout=yes&max_connections=5",
         "client_name=me@shop&socket_keepalive=true#a-note",
@@ -137,8 +138,8 @@ def test_no_address_is_guessed_and_a_bad_option_is_named(url, says):
 )
 def test_a_urls_options_do_not_change_the_shape_of_replies(server, query):
     r = connect(f"{server.url}?{query}")
-    r.zadd("due", {"a": 1})
-    assert r.execute_command("ZRANGE", "due", 0, -1, "WITHSCORES") == ["a", "1"]
+    r.zadd("due", {"é".encode(): 1})
+    assert r.execute_command("ZRANGE", "due", 0, -1, "WITHSCORES") == ["é", "1"]
 
 
 def test_a_urls_timeout_is_the_wait_for_a_reply():

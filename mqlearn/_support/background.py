@@ -37,7 +37,7 @@ def background(loop: Callable[[threading.Event], object], *names: str) -> Iterat
 
 
 def wait_until(condition: Callable[[], object], timeout: float = 30) -> None:
-    """Return once `condition()` is true, or raise TimeoutError. For what no event announces."""
+    """Return once `condition()` is true, or raise TimeoutError. Prefer an Event, if any."""
     deadline = time.monotonic() + timeout
     while not condition():
         if time.monotonic() >= deadline:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def on_stop_signals(stop: Callable[[], bool]) -> Iterator[None]:
-    """Call `stop` on either signal. If it says that it was stopping already, Ctrl-C interrupts."""
+    """Call `stop` on either signal. If it returns True, as on a second one, Ctrl-C raises."""
     if threading.current_thread() is not threading.main_thread():
         yield  # only the main thread gets signals
         return

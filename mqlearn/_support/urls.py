@@ -15,9 +15,18 @@ _FORM = (
     "and percent-encode any / # ? or @ in the password"
 )
 # mqlearn depends on the shape of replies and on never retrying, so a URL cannot change these.
-_IGNORED = ("protocol", "legacy_responses", "decode_responses", "encoding_errors", "retry")
+_IGNORED = (
+    "protocol",
+    "legacy_responses",
+    "decode_responses",
+    "encoding",
+    "encoding_errors",
+    "retry",
+)
 _PASSWORDS = [
-    re.compile(r"(?P<before>:/+([^/:@\s]*:)?).*(?=@)"),  # redis://user:password@host
+    # In a Redis URL, a password may hold anything, so go to the last @. _FORM is not a URL.
+    re.compile(r"(?P<before>(?i:rediss?|unix):/++(?!\[user:)([^/:@\s]*:)?).*(?=@)"),
+    re.compile(r"(?P<before>://(?!\[user:)[^/:@\s]*:)\S*(?=@)"),  # any other URL
     re.compile(r"(?P<before>:)[^\s/*]\S*(?=@[\w.-]+:\d)"),  # :password@host:port
     re.compile(r"(?P<before>password=)\S+"),
 ]
@@ -47,10 +56,10 @@ def read_url(url: str) -> dict[str, Any]:
 
 
 def _problem_with_address(url: str, settings: dict[str, Any]) -> str | None:
-    """redis-py takes a missing part for localhost, 6379 or database 0: maybe somebody's Redis."""
+    """Where redis-py cannot find the host, it uses localhost, which may be somebody's Redis."""
     parts = urlsplit(url)
     if parts.scheme == "unix":
-        whole_path = "path" in settings and parts.hostname in (None, "localhost")
+        whole_path = "path" in settings and parts.netloc.rpartition("@")[2] in ("", "localhost")
         return None if whole_path else "needs a whole path, as in unix:///run/redis.sock"
     after_host = url.partition(f"//{parts.netloc}")[2]
     if "@" in re.sub(r"(password|username|client_name)=[^&#]*", "", after_host):
@@ -70,8 +79,8 @@ def _check_option(name: str, value: Any, connection_class: Any) -> None:
         check_seconds(name, value, MICROSECOND)
     elif name not in ("connection_class", "max_connections"):  # these two are the pool's
         try:
-            connection_class(**{name: value}).encoder.encode("")
-        except (TypeError, ValueError, LookupError, AttributeError, redis.RedisError):
+            connection_class(**{name: value})
+        except (TypeError, ValueError, AttributeError, redis.RedisError):
             raise ValueError(f"cannot use the option {name!r} in the Redis URL") from None
 
 

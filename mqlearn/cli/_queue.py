@@ -22,7 +22,7 @@ _FAILURES = (BrokerUnavailable, JobFailed, TimeoutError, UnknownJob, ValueError)
 
 
 class _QueueCommand(click.Command):
-    """Takes -2 for an argument, and reports a failure in one line."""
+    """Reads -2 as a number, not as an option, and reports a failure in one line."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = [p for p in self.params if isinstance(p, click.Option) and not p.is_flag]

@@ -3,7 +3,7 @@
 The life of one job:
 
 1. `Client.send` writes the call as JSON, and `send.lua` puts the job at the back of its task's
-   line: it is *ready*. With a delay it is first *scheduled*, until `promote.lua` moves it.
+   queue: it is *ready*. With a delay it is first *scheduled*, until `promote.lua` moves it.
 2. A worker claims it (`claim.lua`) and gets a receipt for a lease: it is *running*. The worker
    calls the task, while another thread sends heartbeats (`renew.lua`).
 3. The worker shows its receipt and acks the outcome (`ack.lua`). The job is *done*, or scheduled
@@ -16,6 +16,7 @@ Read the files in this order:
     client.py       sending a job, and waiting for its result
     _delivery.py    a claimed job, and the outcomes that it can have
     broker.py       what the others ask of Redis; each request is a script in lua/
+                    (save ack_and_claim.lua for last: it joins four of the others)
     worker.py       registering tasks, starting and stopping
     _loop.py        claim, run, ack, again
     _in_hand.py     the jobs that a worker has claimed, and their heartbeats
@@ -25,7 +26,7 @@ Read the files in this order:
 The rest can wait: `message.py` (strict JSON), `_names.py` (any text as a name), `_redis.py` (one
 trip to Redis), `_log.py`, `_stats.py` and `errors.py`.
 
-Two ideas here are not built in chapters 7 to 10. *Prefetch* claims several jobs in one trip,
+Two of its main ideas are not built in chapters 7 to 10. *Prefetch* claims several jobs in one trip,
 because the trip takes longer than a short job does. And a *suspect*, a job that has twice lost its
 worker, runs alone, so that the jobs beside a poison message do not go dead with it.
 """

@@ -12,13 +12,13 @@ _LONGEST_TEXT = 20_000  # characters kept of an error, and of a traceback
 
 @dataclass(slots=True)
 class Claim:
-    """A request for up to `most` jobs, all of the first of `tasks` that has any."""
+    """A request for up to `most` jobs, all of one task: the first in `tasks` with jobs ready."""
 
     tasks: Sequence[str]
     most: int
-    lease: float
+    lease_seconds: float
     token: str  # new for each claim, so that an old receipt never fits a new lease
-    empty_handed: bool  # the worker has no other job, so it may be given a suspect
+    empty_handed: bool  # the worker has no other job, so it may get a suspect (_suspects.py)
 
 
 @dataclass(slots=True, eq=False)
@@ -27,13 +27,13 @@ class Lease:
 
     receipt: str
     task: str
-    claimed_at: float  # by time.monotonic()
+    claimed_at: float  # by time.perf_counter()
     lost: bool = False  # a heartbeat found that it had been reaped
 
 
 @dataclass(slots=True, eq=False)
 class Delivery:
-    """One claimed job. Like its lease's task, its id is escaped, as Redis stores it."""
+    """One claimed job. Its id and its lease's task are escaped as in a URL, as Redis has them."""
 
     lease: Lease
     id: str
@@ -70,7 +70,7 @@ class Dead:
 
 
 class GiveBack:
-    """The job returns to the front of its line, and nothing is counted against it."""
+    """The job returns to the front of its queue, and nothing is counted against it."""
 
 
 class SetAside:

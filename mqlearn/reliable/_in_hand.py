@@ -22,8 +22,8 @@ _ACK_WITHIN = 0.05
 class JobsInHand:
     """A job here is prefetched, then running, then finished. A worker's threads share them."""
 
-    def __init__(self, broker: Broker, lease: float) -> None:
-        self.lease = lease
+    def __init__(self, broker: Broker, lease_seconds: float) -> None:
+        self.lease_seconds = lease_seconds
         self.prefetched: deque[Delivery] = deque()
         self._all: set[Delivery] = set()
         self._finished: list[Ack] = []
@@ -39,7 +39,7 @@ class JobsInHand:
         return len(self._all)
 
     def age_of_oldest(self) -> float:
-        now = time.monotonic()
+        now = time.perf_counter()
         return max((now - job.lease.claimed_at for job in self._all.copy()), default=0)
 
     # Taking jobs.
@@ -49,7 +49,7 @@ class JobsInHand:
         earlier_failure = self._failure
         with self._acking:
             if self._failure and self._failure is not earlier_failure:
-                raise self._failure  # while we waited for the lock; don't wait as long again
+                raise self._failure  # another thread's trip has just failed: one timeout is enough
             finished = self._finished.copy()
             acks = batches(finished, size=lambda ack: len(ack.line))[0]
             claim = self._new_claim(tasks, most if len(acks) == len(finished) else 0, len(acks))
@@ -92,7 +92,9 @@ class JobsInHand:
 
     def _new_claim(self, tasks: Sequence[str], most: int, being_acked: int = 0) -> Claim:
         token = f"{self._name}-{next(self._claims_made)}"
-        return Claim(tasks, most, self.lease, token, empty_handed=len(self._all) == being_acked)
+        return Claim(
+            tasks, most, self.lease_seconds, token, empty_handed=len(self._all) == being_acked
+        )
 
     # Letting them go.
 
@@ -101,7 +103,7 @@ class JobsInHand:
         self._finished.append(write_ack(job, outcome))
 
     def give_back_prefetched(self) -> None:
-        # Last first, because each goes to the front of the line.
+        # Last first, because each goes to the front of the queue.
         for job in reversed(list(iter(self.next_prefetched, None))):
             self.finish(job, GiveBack())
 
@@ -112,15 +114,17 @@ class JobsInHand:
     # Keeping them. The heartbeat thread calls these.
 
     def heartbeat(self) -> None:
-        leases = {job.lease.receipt: job.lease for job in self._all.copy()}
-        for receipt in self._broker._renew(list(leases), self.lease):
+        # Oldest first, so that if we die, the jobs are reaped in the order that we claimed them.
+        jobs = sorted(self._all.copy(), key=lambda job: job.lease.claimed_at)
+        leases = {job.lease.receipt: job.lease for job in jobs}
+        for receipt in self._broker._renew(list(leases), self.lease_seconds):
             leases[receipt].lost = True
 
     def heartbeat_if_due(self) -> None:
         now = time.monotonic()
         if not self._all:
             self._renewed_at = now
-        elif now - self._renewed_at >= self.lease / 3:
+        elif now - self._renewed_at >= self.lease_seconds / 3:
             self.heartbeat()
             self._renewed_at = now
 

@@ -36,14 +36,20 @@ class Loop:
         self._turn_to_claim = threading.Lock()
         self._waits_for_jobs = False  # run() does, and drain() does not
         self._stopping = False  # not an Event, which a signal handler cannot safely set
+        self._interrupted = False
         self._in_outage = False
         self._jobs_run = 0
         self._trouble: BaseException | None = None
 
-    def stop(self) -> bool:
-        """Start no more jobs. Return whether it had been told so before."""
-        told_before, self._stopping = self._stopping, True
-        return told_before
+    def stop(self) -> None:
+        """Start no more jobs."""
+        self._stopping = True
+
+    def interrupt(self) -> bool:
+        """Stop because of Ctrl-C or SIGTERM. Return whether it was stopping already."""
+        was_stopping = self._stopping
+        self._stopping = self._interrupted = True
+        return was_stopping
 
     def drain(self, name: str, limit: float) -> int:
         """Run up to `limit` jobs in this thread, or until none is ready. Return how many ran."""
@@ -59,7 +65,7 @@ class Loop:
         return self._jobs_run
 
     def run(self, names: list[str]) -> None:
-        """Run jobs in a thread for each name until `stop`, whatever happens to Redis."""
+        """Run jobs in a thread for each name until `stop`. If Redis is down, wait for it."""
         self._waits_for_jobs = True
         threads = [
             threading.Thread(target=self._work, args=[n], name=n, daemon=True) for n in names
@@ -169,18 +175,19 @@ class Loop:
         outcome = task.attempt(job, self._tasks.abandoned)
         if isinstance(outcome, Done):
             return outcome
-        if isinstance(outcome, Dead):
-            # Ctrl-C also kills a program that the task has started. The task may fail of that a
-            # moment before we hear of the Ctrl-C, so wait a moment: a short one for a short job.
+        failed_while_stopping = self._stopping
+        if isinstance(outcome, Dead) and self._waits_for_jobs:
+            # Ctrl-C also kills a program that the task has started, so the task can fail just
+            # before our signal handler runs. Give the handler a moment, in proportion to the job.
             time.sleep(min(2 * (time.monotonic() - began), 0.2))
-        # A shutdown may be to blame for the failure, and then it must not count.
-        verdict = GiveBack() if self._stopping else outcome
+        # If the shutdown may be to blame for the failure, it must not count against the job.
+        verdict = GiveBack() if failed_while_stopping or self._interrupted else outcome
         log_failure(job, verdict)
         return verdict
 
     def _trace_outcome(self, trace: Recorder, name: str, job: Delivery, outcome: Outcome) -> None:
         # This comes before the ack, after which another worker may start the job and trace that.
-        # So it takes a heartbeat to learn whether the lease has held.
+        # With no ack yet, send a heartbeat to check that the lease is still ours.
         try:
             self._hand.heartbeat()
         finally:
@@ -202,7 +209,7 @@ class Loop:
 
     def _beat(self, ended: threading.Event) -> None:
         announced = woken = False
-        while not ended.wait(min(_TICK, self._hand.lease / 6)):
+        while not ended.wait(min(_TICK, self._hand.lease_seconds / 6)):
             if self._stopping and not announced:  # not in stop(): a signal handler must not log
                 log.info("stopping, once the running jobs have finished")
                 announced = True
@@ -221,7 +228,7 @@ class Loop:
 
     def _empty_hands_patiently(self) -> None:
         """In an outage, keep trying for one lease. After that, the jobs are no longer ours."""
-        deadline = time.monotonic() + self._hand.lease
+        deadline = time.monotonic() + self._hand.lease_seconds
         while True:
             try:
                 return self._empty_hands()

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -50,10 +49,11 @@ class Server:
         self._redis = r  # its connections close when it is dropped
         self._pool = r.connection_pool
         self._settings = self._pool.connection_kwargs
-        # Borrowing from the pool adds a fifth to a trip's time, so keep one connection back.
-        self._spare: list[Any] = []
+        # Borrowing from the pool adds a fifth to a trip's time. So if the pool is large, keep one
+        # connection back. It is kept on `r`, so that all of its brokers share it.
+        self._spare: list[Any] = r.__dict__.setdefault("mqlearn_spare_connection", [])
+        self._pool_is_large = self._pool.max_connections >= 1000
         self._used_at = 0.0
-        weakref.finalize(self, _release_all, self._pool, self._spare)
 
     def command(self, *words: Any) -> Any:
         return self._trip([words])
@@ -95,11 +95,11 @@ class Server:
             if isinstance(error, RedisError) and not isinstance(error, NoScriptError):
                 raise self._unavailable(error) from None
             raise
-        if self._spare:
-            self._pool.release(connection)
-        else:
+        if self._pool_is_large and not self._spare:
             self._used_at = time.perf_counter()
             self._spare.append(connection)
+        else:
+            self._pool.release(connection)
         return reply
 
     def _connection(self) -> Any:
@@ -119,8 +119,3 @@ class Server:
         if password := self._settings.get("password"):
             reason = reason.replace(str(password), "***")
         return BrokerUnavailable(f"cannot use Redis at {self}: {printable(reason)}")
-
-
-def _release_all(pool: Any, connections: list[Any]) -> None:
-    for connection in connections:
-        pool.release(connection)

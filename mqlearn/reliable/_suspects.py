@@ -31,7 +31,7 @@ class SuspectWatch:
             self._waiting_since = time.monotonic()
 
     def patience(self) -> float:
-        """Return the age up to which a job in hand is worth waiting for.
+        """Stop claiming only if every job in hand is younger than this many seconds.
 
         An older job may take hours, and healthy jobs must not wait for that. Patience grows while
         a suspect waits, so that a worker that is never without slow jobs gets to it in the end.

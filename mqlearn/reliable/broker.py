@@ -25,7 +25,7 @@ from mqlearn.reliable.message import decode_call
 __all__ = ["Broker", "DeadLetter"]
 
 _FORMAT_VERSION = 1
-_PAGE = 300  # ids; so many fit in one trip, however long they are
+_PAGE = 300  # ids read in one trip; this many of the longest still fit
 _SEND = Script("promote", "enqueue", "send")
 _ACK_AND_CLAIM = Script("promote", "enqueue", "ack", "reap", "claim", "ack_and_claim")
 _RENEW = Script("renew")
@@ -80,7 +80,7 @@ class Broker:
         """Count the jobs in each state, in all and under "tasks" for each task.
 
         "done" counts every job ever finished. "oldest_ready_age" is the seconds for which the job
-        at the front of a line has waited, or None when no job is ready.
+        at the front of a queue has waited, or None when no job is ready.
         """
         while (rows := self._run(_STATS)) is None:
             pass
@@ -140,7 +140,7 @@ class Broker:
         for ack in acks:
             lines_by_receipt.setdefault(ack.job.lease.receipt, []).append(ack.line)
         arguments: list[str | bytes] = [
-            f"{self._result_ttl_ms} {microseconds(claim.lease)} {claim.most} {claim.token} "
+            f"{self._result_ttl_ms} {microseconds(claim.lease_seconds)} {claim.most} {claim.token} "
             f"{claim.empty_handed} {bool(after)} {' '.join(claim.tasks)}"
         ]
         for receipt, lines in lines_by_receipt.items():
@@ -151,7 +151,7 @@ class Broker:
         jobs = []
         if claimed:
             receipt = claimed[0]
-            lease = Lease(receipt, task=receipt.partition(":")[0], claimed_at=time.monotonic())
+            lease = Lease(receipt, task=receipt.partition(":")[0], claimed_at=time.perf_counter())
             jobs = [read_delivery(lease, line) for line in claimed[1:]]
         return Reply(jobs, int(wait) / 1e6, int(suspects), refused)
 
@@ -180,7 +180,7 @@ class Broker:
         """Yield the time and the id of each of a task's first `limit` dead jobs."""
         key = f"{self._prefix}dead:{task}"
         count = self._server.command("ZCARD", key)
-        # A page at a time, from the back: a job that is requeued meanwhile then hides no other.
+        # A page at a time, from the back, so that a requeue meanwhile cannot make us skip a job.
         for end in range(min(count, limit or count), 0, -_PAGE):
             page = self._server.command("ZRANGE", key, max(end - _PAGE, 0), end - 1, "WITHSCORES")
             for job_id, score in zip(page[::2], page[1::2], strict=True):

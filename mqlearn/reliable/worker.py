@@ -131,7 +131,7 @@ class Worker:
         if reason := why_not_run.get():
             raise RuntimeError(reason)
         names = [f"{self.id}/{n + 1}" for n in range(self.concurrency)]
-        with self._new_loop(self.prefetch) as loop, on_stop_signals(loop.stop):
+        with self._new_loop(self.prefetch) as loop, on_stop_signals(loop.interrupt):
             if self._stop_next_run:  # stop() was called before this thread got here
                 self._stop_next_run = False
                 loop.stop()
@@ -157,7 +157,10 @@ class Worker:
         self._background.start()
         return self
 
-    def __exit__(self, *exc_info: object) -> None:
+    def __exit__(self, kind: object = None, *exc_info: object) -> None:
+        if kind in (KeyboardInterrupt, SystemExit):
+            for loop in self._loops.copy():
+                loop.interrupt()
         thread, self._background = self._background, None
         while thread and thread.is_alive():
             self.stop()
@@ -171,9 +174,11 @@ class Worker:
         return f"<Worker {self.id!r} of {self.broker!r}>"
 
     def _set_up(self, concurrency: int, prefetch: int, lease: float) -> None:
-        self.concurrency = check_count("concurrency", concurrency, most=1000)
-        self.prefetch = check_count("prefetch", prefetch, most=1000)
-        self.lease = check_seconds("lease", lease, least=0.01)
+        self.concurrency, self.prefetch, self.lease = (
+            check_count("concurrency", concurrency, most=1000),
+            check_count("prefetch", prefetch, most=1000),
+            check_seconds("lease", lease, least=0.01),
+        )
 
     def _run_in_background(self) -> None:
         try:

@@ -142,7 +142,7 @@ class Call(Node):
     """`to` and `choice`. It writes its own address on a request, and does not wait for the reply.
 
     The last node of the called route passes the reply on in this node's name. A request may give
-    no reply or, split, many; so what is counted is the envelopes that carry this address.
+    no reply or, if it is split, many. So we count the envelopes addressed to this node.
     """
 
     def __init__(self, step: Step, shared: Shared) -> None:

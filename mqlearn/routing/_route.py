@@ -80,7 +80,7 @@ class Route:
         return self._add("to", route, lambda m: [route], targets=(route,))
 
     def choice(self, routes: Mapping[str, Function], *, otherwise: str | None = None) -> Self:
-        """Act as `to` the first of `routes` whose test the message passes.
+        """Send each message through the first of `routes` whose test it passes, as `to` does.
 
         A message that passes none goes to `otherwise`, or without one, straight on.
         """

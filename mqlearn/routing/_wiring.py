@@ -58,7 +58,8 @@ def _loosen_loops(nodes: Sequence[Node]) -> None:
 
     Routes have no cycles, but replies can close one. In `.to("a").to("a")`, route a writes replies
     to the second node, which writes requests to a. With both channels full, each would wait for the
-    other for ever. So there replies never wait, and the first node holds back its requests instead.
+    other for ever. So that channel accepts any number of replies, and the first node waits for
+    room in it before it sends a request.
     """
     calls = [node for node in nodes if isinstance(node, Call)]
 

@@ -262,6 +262,14 @@ def test_no_refusal_shows_a_password(closed_port, monkeypatch, start, password):
         assert "hunter2" not in result.output, words
 
 
+def test_what_is_no_password_is_shown(server, worker):
+    advice = error("stats", "--url", f"{server.url}x")
+    assert "redis://[user:password@]host:port/number, and percent-encode any" in advice
+    order = "https://shop.test/orders of bob@shop.test"
+    with worker:
+        assert order in error("send", "charge", order, "--wait")
+
+
 def test_a_urls_option_works_or_is_named(server):
     for query in ("timeout=5", "protocol=3"):
         assert "No job" in output("stats", "--url", f"{server.url}?{query}")

@@ -140,7 +140,10 @@ def test_the_first_send_after_a_restart_gets_through(server):
     assert client.send("echo").state == "ready"
 
 
-def test_brokers_that_are_dropped_keep_no_connections(real_redis):
-    for _ in range(20):
-        Broker(real_redis).stats()
-    assert len(real_redis.client_list()) == 1
+@pytest.mark.parametrize(("query", "most"), [("", 2), ("?max_connections=1", 1)])
+def test_many_brokers_on_one_client_need_few_connections(server, query, most):
+    r = connect(server.url + query)
+    brokers = [Broker(r, f"shop-{n}") for n in range(20)]
+    for broker in brokers:
+        broker.stats()
+    assert len(r.client_list()) <= most

@@ -76,6 +76,17 @@ class TestOnAClockThatGivesTheSameTimeTwice:
         worker.drain()
         assert ran == list(range(12))
 
+    def test_jobs_of_one_worker_that_died_after_a_heartbeat(self, broker, client, worker, ran):
+        client.send_many("echo", [(n,) for n in range(12)])
+        hand, _ = claim_and_die(broker, "echo")
+        for _ in range(10):
+            hand.ack_and_claim(["echo"], 1)
+        self.now += 3
+        hand.heartbeat()
+        self.now += 11
+        worker.drain()
+        assert ran == list(range(12))
+
     def test_a_heartbeat_keeps_its_lease(self, broker, client):
         client.send("echo")
         hand, [job] = claim_and_die(broker, "echo")

@@ -1,6 +1,8 @@
 """What goes wrong in the worker itself, or because it is stopping, never makes a job dead."""
 
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -71,10 +73,22 @@ def test_a_failure_during_a_shutdown_is_not_counted(r, broker, client, gate, ret
     assert [event.event for event in trace.events] == ["started", "failed", "sent"]
 
 
-def test_nor_is_one_that_comes_a_moment_before_the_news_of_it(broker, client, monkeypatch):
-    worker = Worker(broker)
+@pytest.mark.parametrize(("ending", "state"), [(KeyboardInterrupt, "ready"), (KeyError, "dead")])
+def test_a_failure_just_before_the_stop_counts_unless_that_is_ctrl_c(
+    broker, client, monkeypatch, ending, state
+):
+    worker, failed = Worker(broker), threading.Event()
     worker.task(lambda: 1 / 0, name="fail")
     client.send("fail")
-    monkeypatch.setattr("time.sleep", lambda seconds: worker.stop())
-    worker.run()
-    assert counts(broker) == {"ready": 1}
+
+    def pause_until_the_stop(seconds):
+        failed.set()
+        (loop,) = worker._loops
+        wait_until(lambda: loop._stopping)
+
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=pause_until_the_stop)
+    monkeypatch.setattr("mqlearn.reliable._loop.time", clock)
+    with pytest.raises(ending), worker:
+        assert failed.wait(PATIENCE)
+        raise ending
+    assert counts(broker) == {state: 1}

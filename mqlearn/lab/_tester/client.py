@@ -11,7 +11,7 @@ from mqlearn.lab._tester.process import Process
 from mqlearn.lab._tester.server import Server, blocking_timeout
 from mqlearn.lab._tester.words import Words
 
-# redis-py sends these of its own accord. They change no data, so they are no crash points.
+# redis-py sends these of its own accord. They change no data, so they need no crash points.
 _HOUSEKEEPING = {"SCRIPT", "UNWATCH"}
 
 

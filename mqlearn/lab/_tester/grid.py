@@ -19,7 +19,7 @@ def draw_grid(title: str, runs: Sequence[CrashRun]) -> Chart:
     labels = [shorten(run.crashes[0], 56) if run.crashes else "no crash" for run in rows]
     columns = [shorten(job, 14) for job in jobs] or ["outcome"]
     cells = [[_job_cell(run, job) for job in jobs or [""]] for run in rows]
-    if _kinds_of_failure(runs) > _kinds_of_failure(rows):  # or it would only repeat the others
+    if _kinds_of_failure(runs) > _kinds_of_failure(rows):  # a second crash shows something new
         columns.append(_SECOND_CRASH)
         for row, first in zip(cells, rows, strict=True):
             row.append(_worst([r for r in runs[len(rows) :] if r._plan[:1] == first._plan]))

@@ -55,7 +55,7 @@ class Process:
             self.lock.release()
 
     def block_for_ever(self) -> NoReturn:
-        """Leave the current call with no further effect, as a wait that never ends would."""
+        """Imitate a wait that never ends: leave this call, and allow no more actions."""
         self.alive, self.blocked_for_ever = False, True
         raise SystemExit
 

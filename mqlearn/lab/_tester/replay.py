@@ -54,7 +54,7 @@ class Replay:
         self._strangers: list[object] = []  # what `handle` was given that is not a job
         self._abandoned = False  # out of time, or interrupted
         self._calling = ""  # the name of the function that is running
-        # The process that is running now, and its ways to the world.
+        # The process that is running now, and its Redis client and database.
         self._process = Process(self._crashes_at, self._tell)
         self._r: RedisClient
         self._db: Database | None
@@ -115,7 +115,7 @@ class Replay:
         for _ in range(most_steps):
             if self._step():
                 continue
-            # A delayed job may yet fall due. If none does, this last look is not worth telling.
+            # A delayed job may yet fall due. If none does, leave this last step out of the story.
             lines, points = len(self._story), len(self.further_points)
             self._let_time_pass("the worker is idle")
             if not self._step():
@@ -243,8 +243,8 @@ class Replay:
             return self._program.crash_send and not self._crashes
         if not self._crashes or self._calling == "recover":
             return True
-        # With no `recover`, any step may be the one that recovers. Between one action and the
-        # next nothing changes, so one point for each is enough.
+        # With no `recover`, any step may be the one that recovers. A crash after one action is
+        # the same as a crash before the next, so try only the "after" points.
         return "recover" not in self._program.functions and where.startswith("after")
 
     def _sleep(self, seconds: float) -> None:

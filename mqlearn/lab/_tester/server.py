@@ -27,7 +27,7 @@ _SHIFT_TIME_IN_LUA = (
 
 
 class Server:
-    """fakeredis reads the stand-in clock. A real server cannot, so its data is aged instead."""
+    """fakeredis reads the stand-in clock. A real one cannot, so we move its stored times."""
 
     def __init__(self, r: RedisClient) -> None:
         self.r = r
@@ -80,7 +80,7 @@ class Server:
         return reply
 
     def run_without_blocking(self, connection: Any, words: list[str]) -> Any:
-        """Run a blocking command as if its time were up. Nobody else could wake it."""
+        """Run a blocking command without waiting: there is no other client to wake it."""
         if words[0].startswith("XREAD"):
             at = _block_option(words)
             return self.run(connection, words[:at] + words[at + 2 :])

@@ -52,7 +52,7 @@ def _here() -> Surroundings:
 
 @contextmanager
 def stand_ins(functions: Iterable[object]) -> Iterator[None]:
-    """Put the stand-ins in place, also where `functions` got theirs by `from time import ...`."""
+    """Put the stand-ins in place, also for names that came by `from time import ...`."""
     with _one_test_at_a_time, ExitStack() as undo:
         swaps = {name: _clock(getattr(time, name), n) for name, n in _TICKS_PER_SECOND.items()}
         swaps["sleep"] = _sleep(time.sleep)

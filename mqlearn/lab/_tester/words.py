@@ -10,7 +10,7 @@ from mqlearn.lab._figures import chart
 
 Commands = list[list[str]]  # one command, or a transaction from MULTI to EXEC
 
-# Every run says much the same things.
+# Cached, because the runs repeat the same commands.
 shorten = functools.lru_cache(1024)(chart.shorten)
 
 _SCRIPTS = ("EVAL", "EVALSHA", "EVAL_RO", "EVALSHA_RO")

@@ -23,7 +23,7 @@ local function ack(receipt, lines, result_ttl)
       add_in_order(key('dead', task), now, id)
       redis.call('SET', key('job', id), 'dead ' .. detail)
     elseif outcome == 'give-back' then
-      redis.call('RPUSH', key('ready', task), id)  -- to the front of the line
+      redis.call('RPUSH', key('ready', task), id)  -- to the front of the queue
     elseif outcome == 'set-aside' then
       redis.call('LPUSH', key('suspects', task), id)
     end

@@ -10,7 +10,7 @@ local result_ttl, lease_time, most, token, empty_handed, has_waited, tasks =
   string.match(ARGV[1], '(%d+) (%d+) (%d+) (%S+) (%a+) (%a+) (.*)')
 
 local refused = ''
-if #ARGV == 1 then rehearse('ZREM', LEASES, '') end  -- to go on in a full Redis, as ack does
+if #ARGV == 1 then rehearse('ZREM', LEASES, '') end  -- in case Redis is out of memory
 for i = 2, #ARGV, 2 do refused = refused .. ack(ARGV[i], ARGV[i + 1], result_ttl) end
 
 local function time_to_first(set)
@@ -30,8 +30,8 @@ for task in string.gmatch(tasks, '%S+') do
   suspects = suspects + waiting
 end
 
--- This worker is now busy. Wake another if this one took the ring and jobs are left, or if a
--- lease or a delay will run out before a waiting worker would look again.
+-- This worker is now busy. Wake an idle one if jobs remain and we used up the ring, or if a lease
+-- or a delay ends so soon that it would sleep through that.
 local runs_out_soon = math.min(wait, tonumber(lease_time)) < LONGEST_WAIT
 if jobs and (has_waited == 'True' or runs_out_soon) then
   for task in string.gmatch(tasks, '%S+') do

@@ -12,7 +12,8 @@ local function digits(number) return string.format('%d', number) end  -- `..` wo
 
 -- Redis may refuse a command in mid-script, say for want of permission, and it undoes nothing.
 -- So before a move that takes several commands, we try the later ones in a form that changes
--- nothing. A rehearsed removal also lets a script go on in a Redis that is out of memory.
+-- nothing. This has a second use: out of memory, Redis lets a script go on only if its first
+-- write is a removal, and a rehearsed one will do.
 local rehearse = redis.call
 
 -- Split "task:rest", which is how a receipt and a scheduled job are written.

@@ -1,9 +1,9 @@
--- Enqueue: a job joins the back of its line, or is scheduled. Send, retry and requeue all use it.
+-- Enqueue: a job joins the back of its queue, or is scheduled. Send, retry and requeue all use it.
 -- Keys:      job:<id>, ready:<task> or scheduled and counts, and those of promote
 -- Arguments: the task, the id, how long to wait, how many attempts have failed, the message
 -- Reply:     none
 
-local caught_up = nil  -- until this script's first job
+local caught_up = nil  -- until promote has run, which it does once in a script
 
 local function enqueue(task, id, delay, failures, message)
   if caught_up == nil then

@@ -1,4 +1,4 @@
--- Promote: scheduled jobs whose time has come become ready, at the back of their line.
+-- Promote: scheduled jobs whose time has come become ready, at the back of their queue.
 -- Keys:      scheduled, counts, ready:<task>, bell:<task>
 -- Arguments: none
 -- Reply:     true if it has caught up, and false if more jobs may be due

@@ -1,4 +1,4 @@
--- Reap: the jobs of a lease that has run out become ready again, at the front of their line.
+-- Reap: the jobs of a lease that has run out become ready again, at the front of their queue.
 -- Keys:      leases, lease:<receipt>, job:<id>, ready:<task>, bell:<task>
 -- Arguments: none
 -- Reply:     none

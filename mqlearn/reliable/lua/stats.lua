@@ -12,8 +12,8 @@ for _, receipt in ipairs(redis.call('ZRANGE', LEASES, 0, -1)) do
   running[task] = (running[task] or 0) + redis.call('LLEN', key('lease', receipt))
 end
 
-local function age_of_first(line)
-  local id = redis.call('LINDEX', line, -1)
+local function age_of_first(queue)
+  local id = redis.call('LINDEX', queue, -1)
   return now - (string.match(id and record_of(id) or '', '^queued (%d+)') or now)
 end
 
