@@ -1,7 +1,6 @@
 """The jobs that a worker has in hand: claimed, and not yet acked."""
 
 import itertools
-import logging
 import os
 import threading
 import time
@@ -50,9 +49,8 @@ class JobsInHand:
         with self._acking:
             if self._failure and self._failure is not earlier_failure:
                 raise self._failure  # another thread's trip has just failed: one timeout is enough
-            finished = self._finished.copy()
-            acks = batches(finished, size=lambda ack: len(ack.line))[0]
-            claim = self._new_claim(tasks, most if len(acks) == len(finished) else 0, len(acks))
+            acks, *later = batches(self._finished.copy(), size=_size)
+            claim = self._new_claim(tasks, 0 if later else most, being_acked=len(acks))
             try:
                 reply = self._broker._ack_and_claim(acks, claim)
             except BrokerUnavailable as error:
@@ -62,9 +60,6 @@ class JobsInHand:
             self._all.difference_update([ack.job for ack in acks])
             self._all.update(reply.jobs)
             self._acked_at = time.monotonic()
-        if log.isEnabledFor(logging.DEBUG):
-            for ack in acks:
-                log.debug("acked job %r", unescape(ack.job.id))
         for job_id in reply.refused:
             log.warning("job %r was no longer ours, so its ack was refused", unescape(job_id))
         return reply
@@ -132,3 +127,7 @@ class JobsInHand:
         overdue = self._finished and time.monotonic() - self._acked_at >= _ACK_WITHIN
         if overdue and not self._acking.locked():  # waiting for it would hold up the heartbeats
             self.ack_and_claim(tasks=[], most=0)
+
+
+def _size(ack: Ack) -> int:
+    return len(ack.line)

@@ -141,7 +141,7 @@ class Broker:
             lines_by_receipt.setdefault(ack.job.lease.receipt, []).append(ack.line)
         arguments: list[str | bytes] = [
             f"{self._result_ttl_ms} {microseconds(claim.lease_seconds)} {claim.most} {claim.token} "
-            f"{claim.empty_handed} {bool(after)} {' '.join(claim.tasks)}"
+            f"{1 if claim.empty_handed else 0} {1 if after else 0} {' '.join(claim.tasks)}"
         ]
         for receipt, lines in lines_by_receipt.items():
             arguments += [receipt, b"\n".join(lines)]

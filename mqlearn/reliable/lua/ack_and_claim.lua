@@ -7,7 +7,7 @@
 
 local LONGEST_WAIT = 2000000
 local result_ttl, lease_time, most, token, empty_handed, has_waited, tasks =
-  string.match(ARGV[1], '(%d+) (%d+) (%d+) (%S+) (%a+) (%a+) (.*)')
+  string.match(ARGV[1], '(%d+) (%d+) (%d+) (%S+) (%d) (%d) (.*)')
 
 local refused = ''
 if #ARGV == 1 then rehearse('ZREM', LEASES, '') end  -- in case Redis is out of memory
@@ -22,7 +22,7 @@ if wait <= 0 then reap(); promote() end
 local jobs, suspects = nil, 0
 for task in string.gmatch(tasks, '%S+') do
   local waiting = redis.call('LLEN', key('suspects', task))
-  if not jobs and waiting > 0 and empty_handed == 'True' then
+  if not jobs and waiting > 0 and empty_handed == '1' then
     jobs, waiting = claim(task, key('suspects', task), '1', token, lease_time), waiting - 1
   elseif not jobs and most ~= '0' then
     jobs = claim(task, key('ready', task), most, token, lease_time)
@@ -33,7 +33,7 @@ end
 -- This worker is now busy. Wake an idle one if jobs remain and we used up the ring, or if a lease
 -- or a delay ends so soon that it would sleep through that.
 local runs_out_soon = math.min(wait, tonumber(lease_time)) < LONGEST_WAIT
-if jobs and (has_waited == 'True' or runs_out_soon) then
+if jobs and (has_waited == '1' or runs_out_soon) then
   for task in string.gmatch(tasks, '%S+') do
     -- pcall ignores an error, which here would keep the worker from hearing of its jobs.
     if runs_out_soon or redis.pcall('EXISTS', key('ready', task)) == 1 then pcall(ring, task) end
