@@ -163,6 +163,7 @@ def test_a_stop_that_comes_before_run_is_not_lost(broker, client):
     assert seen == []
 
 
+@pytest.mark.both_back_ends
 def test_an_outage_in_the_background_is_raised_at_the_end_of_the_block():
     with scratch_redis() as r:
         worker, _ = recording_worker(Broker(r), "charge")

@@ -86,6 +86,7 @@ def never_ends(*args, **kwargs):
         time.sleep(0.001)
 
 
+@pytest.mark.both_back_ends
 def test_junk_fails(exercise):
     for junk in (lambda *a, **k: None, lambda *a, **k: True, raises, 42, None):
         assert check(exercise.id, junk, time_limit=1).status == "failed"

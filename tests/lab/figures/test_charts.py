@@ -41,6 +41,7 @@ def test_a_diagram_runs_left_to_right_and_may_loop():
         diagram("t", "client")
 
 
+@pytest.mark.both_back_ends
 def test_show_keys_draws_every_kind_of_value():
     r = fresh_redis()
     assert texts(show_keys(r)) == ["Redis is empty"]
