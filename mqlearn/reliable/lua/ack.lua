@@ -30,7 +30,7 @@ local function ack(receipt, lines, result_ttl)
     left = left - redis.call('LREM', lease, '1', id)
   end
   if left == 0 then redis.call('ZREM', LEASES, receipt) end
-  redis.call('HINCRBY', COUNTS, 'done:' .. task, digits(done))
+  redis.call('HINCRBY', COUNTS, 'done:' .. task, done)
   if done < #ids - left then ring(task) end  -- a job may be waiting again
   return refused
 end

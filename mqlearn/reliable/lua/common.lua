@@ -8,7 +8,8 @@ local TASKS, COUNTS = KEYS[1] .. 'tasks', KEYS[1] .. 'counts'
 -- Times are microseconds on the server's clock, so no two machines need to agree on the time.
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
-local function digits(number) return string.format('%d', number) end  -- `..` would round a time
+-- A time as text. `..` would round it, and on Windows it is too large for a single %d.
+local function digits(t) return string.format('%d%09d', math.floor(t / 1e9), t % 1e9) end
 
 -- Redis may refuse a command in mid-script, say for want of permission, and it undoes nothing.
 -- So before a move that takes several commands, we try the later ones in a form that changes

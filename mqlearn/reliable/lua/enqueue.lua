@@ -18,6 +18,6 @@ local function enqueue(task, id, delay, failures, message)
     redis.call('HINCRBY', COUNTS, 'scheduled:' .. task, '1')
   end
   -- The record says when the job is due, and counts its lost leases and its failed attempts.
-  local start = string.format('queued %d 0 %d ', now + delay, failures)
+  local start = string.format('queued %s 0 %d ', digits(now + delay), failures)
   redis.call('SET', key('job', id), start .. message)
 end
