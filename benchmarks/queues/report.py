@@ -53,13 +53,6 @@ def ratios(figures):
     rows = []
     for label, kind, ours, peers, best in [
         ("Drained/s, defaults", "drain", OURS, defaults, max),
-        (
-            "Drained/s with `prefetch=32`, peers at their defaults",
-            "drain",
-            OURS_BATCHED,
-            defaults,
-            max,
-        ),
         ("Drained/s with `prefetch=32`, peers batching too", "drain", OURS_BATCHED, PEERS, max),
         ("`send`/s", "send", OURS, defaults, max),
         ("`send_many`/s, peers batching too", "send", OURS_BATCHED, PEERS, max),
