@@ -1,6 +1,7 @@
 """The commands that run the finished queue and look into it."""
 
 import dataclasses
+import functools
 import itertools
 import json
 import logging
@@ -57,7 +58,10 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for an
 def _broker(url: str | None, namespace: str | None) -> Broker:
     if url is None:  # a guess might be somebody's real Redis
         raise ValueError("name a Redis with --url or REDIS_URL, such as redis://127.0.0.1:6379/0")
-    sys.set_int_max_str_digits(0)  # a job can hold a longer integer than Python likes to print
+    # A job can hold a longer integer than Python likes to print. Allow that for this command.
+    restore = functools.partial(sys.set_int_max_str_digits, sys.get_int_max_str_digits())
+    click.get_current_context().call_on_close(restore)
+    sys.set_int_max_str_digits(0)
     return Broker(url) if namespace is None else Broker(url, namespace)
 
 

@@ -23,7 +23,7 @@ def no_outside_redis(monkeypatch):
     monkeypatch.delenv("REDIS_URL", raising=False)
     limit = sys.get_int_max_str_digits()
     yield
-    sys.set_int_max_str_digits(limit)
+    assert sys.get_int_max_str_digits() == limit
 
 
 @pytest.fixture
