@@ -82,7 +82,7 @@ def _start_redis() -> tuple[RedisClient, Callable[[], object]]:
 
         fake = fakeredis.FakeServer()
         r: RedisClient = fakeredis.FakeRedis(server=fake, **_SETTINGS)
-        fake_server(r)
+        fake_server(r)  # makes its database now, before two threads can each make one
 
         def end_fake() -> None:
             if fake.connected:
