@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from mqlearn._support.text import printable_lines
+from mqlearn._support.text import printable
 from mqlearn._support.urls import hide_passwords
 from mqlearn.cli import _course, _queue
 
@@ -37,10 +37,10 @@ def _safe_errors() -> Iterator[None]:
     """An error quotes the word that was not understood, and that may be a misplaced URL."""
     try:
         yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise  # its message is the help page
     except click.ClickException as error:
-        safe = printable_lines(hide_passwords(error.format_message()))
-        if safe == error.format_message():
-            raise
+        safe = hide_passwords(printable(error.format_message()))
         if isinstance(error, click.UsageError):
             raise click.UsageError(safe, error.ctx) from None
         raise click.ClickException(safe) from None

@@ -41,7 +41,7 @@ class _QueueCommand(click.Command):
         try:
             return super().invoke(ctx)
         except _FAILURES as error:
-            raise click.ClickException(printable(str(error))) from None
+            raise click.ClickException(str(error)) from None
 
 
 _url = click.option(

@@ -262,6 +262,11 @@ def test_no_refusal_shows_a_password(closed_port, monkeypatch, start, password):
         assert "hunter2" not in result.output, words
 
 
+def test_a_mistyped_word_stays_on_one_line_and_the_help_page_keeps_its_lines():
+    assert "(a\\nb)" in run("stats", "a\nb").stderr
+    assert "\nCommands:\n" in run().output
+
+
 def test_what_is_no_password_is_shown(server, worker):
     advice = error("stats", "--url", f"{server.url}x")
     assert "redis://[user:password@]host:port/number, and percent-encode any" in advice
