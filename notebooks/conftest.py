@@ -1,3 +1,4 @@
+import functools
 import re
 import shutil
 
@@ -15,9 +16,14 @@ def pytest_collectstart(collector):
         collector.skip_compare += ("text/html",)
 
 
+@functools.cache
+def uses_the_back_end(notebook):
+    return bool(re.search(r"fresh_redis|crash_test|incident", notebook.read_text(encoding="utf-8")))
+
+
 def pytest_itemcollected(item):
     item.add_marker(pytest.mark.xdist_group(item.path.stem))  # a chapter's cells share a kernel
-    if re.search(r"fresh_redis|crash_test|incident", item.path.read_text(encoding="utf-8")):
+    if uses_the_back_end(item.path):
         item.add_marker("both_back_ends")
 
 

@@ -14,7 +14,7 @@ from mqlearn._support.checks import check_seconds
 from mqlearn._support.time_limit import start_thread
 from mqlearn.reliable._delivery import Dead, Delivery, Done, TryAgain
 from mqlearn.reliable._names import escape
-from mqlearn.reliable.errors import BadMessage, TooManyAbandoned
+from mqlearn.reliable.errors import BadMessage
 from mqlearn.reliable.message import decode_call, encode_result
 from mqlearn.reliable.retry import Retry
 
@@ -119,7 +119,7 @@ class Registry:
         """Each abandoned thread keeps its memory, so stop before there is none left for others."""
         self.abandoned -= {thread for thread in self.abandoned.copy() if not thread.is_alive()}
         if len(self.abandoned) >= MOST_ABANDONED:
-            raise TooManyAbandoned(
+            raise RuntimeError(
                 f"{len(self.abandoned)} tasks ran past their timeout and are still running, and a "
                 f"worker stops at its limit of {MOST_ABANDONED} such abandoned threads. Give what "
                 "they wait for a timeout of its own, and restart this process"

@@ -28,7 +28,3 @@ class JobFailed(Exception):
 
     def __str__(self) -> str:
         return f"job {self.job_id!r} is dead: {printable(self.error)}"
-
-
-class TooManyAbandoned(RuntimeError):
-    """So many tasks have run past their timeout, and never returned, that the worker stops."""

@@ -50,6 +50,21 @@ def counts(broker):
     return {s: stats[s] for s in ("scheduled", "ready", "running", "done", "dead") if stats[s]}
 
 
+def places(r):
+    """Read the keys themselves, and return (id, state) for each place that a job is in."""
+    found = [(name.split(":")[1], "scheduled") for name in r.zrange(PREFIX + "scheduled", 0, -1)]
+    for key in r.keys(PREFIX + "*"):
+        kind, _, name = key.removeprefix(PREFIX).partition(":")
+        if kind in ("ready", "suspects", "lease"):
+            state = "running" if kind == "lease" else "ready"
+            found += [(job, state) for job in r.lrange(key, 0, -1)]
+        elif kind == "dead":
+            found += [(job, "dead") for job in r.zrange(key, 0, -1)]
+        elif kind == "job" and r.get(key).startswith("done "):
+            found.append((name, "done"))
+    return sorted(found)
+
+
 class Gate:
     """A task that says when it has started, and then waits to be let through."""
 

@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 from mqlearn.reliable import Broker, Client, UnknownJob
 from mqlearn.reliable._delivery import Dead, Done, GiveBack, TryAgain
 from mqlearn.reliable._in_hand import JobsInHand
-from tests.reliable.helpers import PREFIX, pass_time
+from tests.reliable.helpers import PREFIX, pass_time, places
 
 TASKS = ["charge", "ship"]
 IDS = list("abcdef")
@@ -175,20 +175,9 @@ class Queue(RuleBasedStateMachine):
         stats = self.broker.stats()
         model.promote()  # as stats does
 
-        stored = [
-            (name.split(":")[1], "scheduled") for name in r.zrange(PREFIX + "scheduled", 0, -1)
-        ]
-        for key in r.keys(PREFIX + "*"):
-            kind, _, name = key.removeprefix(PREFIX).partition(":")
-            if kind in ("ready", "lease"):
-                state = "ready" if kind == "ready" else "running"
-                stored += [(job, state) for job in r.lrange(key, 0, -1)]
-            elif kind == "dead":
-                stored += [(job, "dead") for job in r.zrange(key, 0, -1)]
-            elif kind == "job" and r.get(key).startswith("done "):
-                stored.append((name, "done"))
-        assert sorted(stored) == model.places()
-        assert [job for job, _ in sorted(stored)] == sorted(model.task)
+        stored = places(r)
+        assert stored == model.places()
+        assert [job for job, _ in stored] == sorted(model.task)
         assert set(r.zrange(PREFIX + "leases", 0, -1)) == set(model.leases)
 
         for job, state in stored:

@@ -8,7 +8,7 @@ import pytest
 from mqlearn import connect
 from mqlearn.reliable import Broker, BrokerUnavailable, Client, Retry, Worker
 from mqlearn.reliable.broker import _ACK_AND_CLAIM, _REQUEUE, _SEND
-from tests.reliable.helpers import PATIENCE, PREFIX, claim_and_die, counts, pass_time
+from tests.reliable.helpers import PATIENCE, PREFIX, claim_and_die, counts, pass_time, places
 
 SOURCES = _ACK_AND_CLAIM.source + _REQUEUE.source + _SEND.source
 COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)) - {"LSET"})  # only for junk
@@ -26,28 +26,14 @@ def shop_worker(broker, before_each=lambda: None):
     return worker
 
 
-def places(r):
-    """The id of each job, once for each place that it is in."""
-    ids = [name.partition(":")[2] for name in r.zrange(PREFIX + "scheduled", 0, -1)]
-    for key in r.keys(PREFIX + "*"):
-        kind, _, name = key.removeprefix(PREFIX).partition(":")
-        if kind in ("ready", "lease"):
-            ids += r.lrange(key, 0, -1)
-        elif kind == "dead":
-            ids += r.zrange(key, 0, -1)
-        elif kind == "job" and r.get(key).startswith("done "):
-            ids.append(name)
-    return sorted(ids)
-
-
 def assert_each_job_is_in_one_place_and_ends(r):
     ids = sorted(key.removeprefix(PREFIX + "job:") for key in r.keys(PREFIX + "job:*"))
-    assert places(r) == ids
+    assert [job for job, _ in places(r)] == ids
     broker = Broker(r)
     for _ in range(2):
         pass_time(r, 11)
         shop_worker(broker).drain()
-    assert places(r) == ids
+    assert [job for job, _ in places(r)] == ids
     assert {Client(broker).job(job_id).state for job_id in ids} == {"done", "dead"}
     assert counts(broker).keys() == {"done", "dead"}
     assert not [letter for letter in broker.dead() if "corrupt" in letter.error]
