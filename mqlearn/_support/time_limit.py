@@ -46,7 +46,11 @@ def start_thread(
 
 
 def stack_of(thread: threading.Thread) -> traceback.StackSummary:
-    frame = sys._current_frames().get(thread.ident or 0)
+    return stack_at(thread.ident or 0)
+
+
+def stack_at(ident: int) -> traceback.StackSummary:
+    frame = sys._current_frames().get(ident)
     return traceback.extract_stack(frame) if frame else traceback.StackSummary()
 
 

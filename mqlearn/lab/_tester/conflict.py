@@ -9,6 +9,7 @@ from mqlearn.lab._tester.machine.events import (
     Happening,
     Listen,
     LostReply,
+    Note,
     Statement,
     TimePassed,
 )
@@ -58,7 +59,8 @@ def _race(events: Sequence[Event]) -> tuple[int, ...]:
 
 def _is_a_fault(what: Happening) -> bool:
     froze = isinstance(what, TimePassed) and what.why == "freeze"
-    return froze or isinstance(what, Crash | LostReply)
+    noted = isinstance(what, Note) and what.is_a_fault
+    return froze or noted or isinstance(what, Crash | LostReply)
 
 
 def _can_be_blamed(event: Event) -> bool:

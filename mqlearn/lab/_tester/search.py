@@ -58,6 +58,8 @@ class Search:
     If the actors are `alike`, it then leaves out the orders that merely have another one begin.
     """
 
+    names_may_vary = False  # whether a key may have another name in each run, as with `id(self)`
+
     def __init__(
         self,
         faults: Mapping[Point, Fault],
@@ -131,8 +133,9 @@ class Route(Plan):
     def moved(self, footprint: Footprint) -> None:
         actor = self.order[-1]
         if move := self._here.made.get(actor):
-            if move.footprint != footprint:
+            if move.footprint != footprint and not self._search.names_may_vary:
                 raise NotRepeatable
+            move.footprint = footprint
         else:
             move = self._here.made[actor] = _Move(actor, footprint, self._here)
             if self._search.bound is None:

@@ -130,6 +130,8 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
             yield Row(who, f"{words.intent(step)} -> has to wait", "note")
         case kinds.Crash():
             yield Row(who, "CRASH", "fault")
+        case kinds.Note(text, is_a_fault):
+            yield Row(who, text, "fault" if is_a_fault else "note")
         case kinds.LostReply():
             yield Row(who, "THE REPLY IS LOST", "fault")
         case kinds.Uncommitted():

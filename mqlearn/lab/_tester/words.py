@@ -14,6 +14,7 @@ from mqlearn.lab._tester.machine.events import (
     Commands,
     Handle,
     Listen,
+    Note,
     ReadClock,
     Side,
     Sleep,
@@ -47,7 +48,7 @@ class Words:
 
     def jobs_in(self, value: Any) -> list[str]:
         """Return the jobs that are named anywhere inside `value`."""
-        text = "\n".join(_leaves(value))
+        text = "\n".join(leaves(value))
         return [job for job, pattern in self._patterns.items() if pattern.search(text)]
 
     def point(self, side: Side, step: Step) -> str:
@@ -80,6 +81,8 @@ class Words:
                 return f"sleep {duration(seconds)}"
             case ReadClock():
                 return "look at the clock"
+            case Note(text):
+                return text
 
     def line(self, step: Step) -> str:
         """Say what a step was, and what came of it."""
@@ -129,7 +132,7 @@ class Words:
         return self.word(str(reply))
 
     def _values(self, value: Any) -> list[str]:
-        values = [self.word(leaf) for leaf in islice(_leaves(value), _MOST_VALUES + 1)]
+        values = [self.word(leaf) for leaf in islice(leaves(value), _MOST_VALUES + 1)]
         return values if len(values) <= _MOST_VALUES else [*values[:_MOST_VALUES], "…"]
 
     def _command(self, words: list[str]) -> str:
@@ -151,15 +154,15 @@ def _verb(commands: Commands) -> str:
 
 def _is_nothing(reply: Any) -> bool:
     # "0-0" is the cursor that XAUTOCLAIM returns beside its entries.
-    return not isinstance(reply, Exception) and set(_leaves(reply)) <= {"0-0"}
+    return not isinstance(reply, Exception) and set(leaves(reply)) <= {"0-0"}
 
 
-def _leaves(value: Any) -> Iterator[str]:
+def leaves(value: Any) -> Iterator[str]:
     if isinstance(value, Mapping):
         value = list(value.items())
     if isinstance(value, list | tuple | set | sqlite3.Row):
         for item in value:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif value is not None:
         yield str(value)
 

@@ -190,7 +190,7 @@ class Actor:
             self.step(ReadClock(), None, take)
 
     def _step_in_turn(self, step: S, subject: Hashable, take: Callable[[], S]) -> S:
-        main, site = self.in_main_thread, _site()
+        main, site = self.in_main_thread, site_of_caller()
         before = Point(self.number, self.steps_taken[main], "before", main)
         event = self.next_step = Event(step, self.name, self.role, site, point=before)
         if self.stage.faults.get(before) == "crash":
@@ -260,7 +260,7 @@ class Actor:
             step = blocked.timed_out  # type: ignore[assignment]
         footprint = self.stage.touches.take()
         self.touched.add(footprint)
-        self._record(Event(step, self.name, self.role, _site()), step, footprint)
+        self._record(Event(step, self.name, self.role, site_of_caller()), step, footprint)
         return step
 
     def _stand(self, wait: Wait | None) -> None:
@@ -315,7 +315,7 @@ class Actor:
         raise SystemExit
 
 
-def _site() -> Site:
+def site_of_caller() -> Site:
     calls = []
     frame: FrameType | None = sys._getframe(2)
     while frame:

@@ -1,25 +1,38 @@
 """An ordinary redis-py client, whose every command is a step of its actor."""
 
 from collections import deque
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Protocol
 
 import redis
 
 from mqlearn.connection import RedisClient
-from mqlearn.lab._tester.machine.actor import Actor, ReplyLost, WouldBlock
+from mqlearn.lab._tester.machine.actor import ReplyLost, S, Stage, WouldBlock
 from mqlearn.lab._tester.machine.events import Command, Listen
-from mqlearn.lab._tester.machine.footprint import Shared
+from mqlearn.lab._tester.machine.footprint import Shared, Touches
 from mqlearn.lab._tester.machine.server import Server, blocking_timeout
 
 # redis-py sends these of its own accord. They change no data, so they need not be steps.
 _HOUSEKEEPING = {"SCRIPT", "UNWATCH"}
 
 
+class Stepper(Protocol):
+    """Whose client it is: an actor, or a program's pretend process."""
+
+    alive: bool
+    number: int
+    stage: Stage
+    touched: Touches
+    injected_error: Exception | None
+
+    def step(self, step: S, subject: Hashable, take: Callable[[], S]) -> S: ...
+    def require_alive(self) -> None: ...
+
+
 class Connections:
     """Stands in for one actor's connection pool, and borrows from the server's."""
 
-    def __init__(self, server: Server, actor: Actor) -> None:
+    def __init__(self, server: Server, actor: Stepper) -> None:
         self._server, self._actor = server, actor
         self._pool = server.r.connection_pool
         self._borrowed: list[_Connection] = []
@@ -32,7 +45,7 @@ class Connections:
         pool: Any = self
         return redis.Redis(connection_pool=pool)
 
-    def hand_to(self, actor: Actor) -> None:
+    def hand_to(self, actor: Stepper) -> None:
         self._actor, self._idle = actor, []
 
     def get_connection(self, *_: object, **__: object) -> "_Connection":
@@ -59,7 +72,7 @@ class Connections:
 class _Connection:
     """Holds each command back until its reply is asked for, so a pipeline runs one at a time."""
 
-    def __init__(self, real: Any, server: Server, actor: Actor) -> None:
+    def __init__(self, real: Any, server: Server, actor: Stepper) -> None:
         self.real = real
         self._server, self._actor = server, actor
         self._unsent: deque[list[str]] = deque()

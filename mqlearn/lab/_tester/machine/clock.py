@@ -19,5 +19,8 @@ class Clock:
         self.ahead = 0.0
         self._began = {name: int(read()) for name, read in REAL_CLOCKS.items()}
 
+    def begin_at(self, seconds: int) -> None:
+        self._began = dict.fromkeys(self._began, seconds)
+
     def read(self, name: str = "time") -> float:
         return (self._began[name] if self.stands_still else REAL_CLOCKS[name]()) + self.ahead

@@ -66,7 +66,15 @@ class ReadClock:
     pass
 
 
-Step = Command | Listen | Statement | Handle | Sleep | ReadClock
+@dataclass(frozen=True)
+class Note:
+    """Something that is told in the words of whoever made it happen."""
+
+    text: str
+    is_a_fault: bool = False
+
+
+Step = Command | Listen | Statement | Handle | Sleep | ReadClock | Note
 
 
 # What befalls an actor, or the world.

@@ -77,9 +77,9 @@ class Server:
         if words[0] == "EVALSHA" and words[1] in self.scripts:
             words = ["EVAL", self.scripts[words[1]], *words[2:]]
         elif words[0] == "EVAL":
-            self.scripts[_sha1(words[1])] = words[1]
+            self.scripts[sha1_of(words[1])] = words[1]
         elif words[:2] == ["SCRIPT", "LOAD"]:
-            self.scripts[_sha1(words[2])] = words[2]
+            self.scripts[sha1_of(words[2])] = words[2]
         if ahead and words[0] == "EVAL":
             words = ["EVAL", _with_time_shifted(words[1], ahead), *words[2:]]
         self.send(connection, words)
@@ -140,7 +140,7 @@ class Server:
         return found
 
 
-def _sha1(source: str) -> str:
+def sha1_of(source: str) -> str:
     return hashlib.sha1(source.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest()
 
 
