@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,13 +15,19 @@ _SWEEPER = str(Path(__file__).with_name("sweeper.py"))
 class KeptProcess:
     """Run `command` until it exits, `kill()` is called or this process ends, however it ends."""
 
-    def __init__(self, command: Sequence[str], cwd: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        cwd: str | Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         self._owner = os.getpid()
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (open until kill)
         self._last_output = ""
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", _KEEPER, *command],
             cwd=cwd,
+            env=env,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
