@@ -7,6 +7,7 @@ from pathlib import Path
 
 # The record of what `mqlearn lab` copied. A folder that has one is a course folder.
 RECORD = ".mqlearn-copies"
+QUEUE_FILE = "myqueue.py"  # the learner's own queue
 _NEEDED = ("queue", "redis", "fakeredis")  # no chapter can run without these
 _LIBRARIES = {*_NEEDED, "mqlearn", "matplotlib", "numpy", "simpy", "httpx", "bs4", "ipywidgets"}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from mqlearn._support.course_folder import shadow_warnings
+from mqlearn._support.course_folder import QUEUE_FILE, shadow_warnings
 from mqlearn.cli._folder import DEFAULT_FOLDER, copy_course, default_folder
 
 _FIRST_PAGE = "00-start-here.ipynb"
@@ -58,6 +58,8 @@ def _copy(folder: Path) -> None:
     except OSError as error:
         raise click.ClickException(f"cannot copy the course into {folder}: {error}") from None
     click.echo(f"The course is in {folder} (notebooks added: {len(report.added)}).")
+    if report.starter_added:
+        click.echo(f"Your own queue starts in {QUEUE_FILE}.")
     for name in report.outdated:
         click.echo(f"{name} has a newer version. To get it, rename yours and run this again.")
     for name in report.foreign:
@@ -69,7 +71,7 @@ def _copy(folder: Path) -> None:
 @click.command()
 @_folder_argument
 def progress(folder: Path | None) -> None:
-    """Show which exercises are solved in DIR, your course folder."""
+    """Show which exercises and stages are passed in DIR, your course folder."""
     # Imported here because it loads matplotlib, which the other commands do without.
     from mqlearn.exercises import _progress
 

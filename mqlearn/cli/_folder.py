@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mqlearn._support.course_folder import RECORD, course_around
+from mqlearn._support.course_folder import QUEUE_FILE, RECORD, course_around
 from mqlearn.cli._pages import learners_doc, learners_notebook, shipped
 
 DEFAULT_FOLDER = "mqlearn-course"
@@ -16,6 +17,7 @@ class CopyReport:
     added: list[str] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)
     foreign: list[str] = field(default_factory=list)  # a chapter's name, but not copied by us
+    starter_added: bool = False
 
 
 class _Record(dict[str, str]):
@@ -60,6 +62,10 @@ def copy_course(folder: Path) -> CopyReport:
         elif record[source.name] != edition:
             report.outdated.append(source.name)
     _copy_docs(folder, record, report)
+    if not os.path.lexists(folder / QUEUE_FILE):
+        (starter,) = shipped(f"notebooks/{QUEUE_FILE}")
+        _create(folder / QUEUE_FILE, starter.read_bytes())
+        report.starter_added = True
     return report
 
 

@@ -1,10 +1,26 @@
-"""Check an answer to an exercise, or get help with one."""
+"""Check an answer to an exercise or a stage of your own queue, or get help with one."""
 
 from mqlearn.exercises._catalog import catalog
 from mqlearn.exercises._check import check
 from mqlearn.exercises._exercise import Exercise, Run
-from mqlearn.exercises._help import hint, solution
+from mqlearn.exercises._help import hint, solution, start_from, what_changed
 from mqlearn.exercises._progress import progress
+from mqlearn.exercises._project.check import check_stage
+from mqlearn.exercises._project.finale import kill_nine, measure_queue
 from mqlearn.exercises._verdict import Verdict
 
-__all__ = ["Exercise", "Run", "Verdict", "catalog", "check", "hint", "progress", "solution"]
+__all__ = [
+    "Exercise",
+    "Run",
+    "Verdict",
+    "catalog",
+    "check",
+    "check_stage",
+    "hint",
+    "kill_nine",
+    "measure_queue",
+    "progress",
+    "solution",
+    "start_from",
+    "what_changed",
+]

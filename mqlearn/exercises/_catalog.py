@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from mqlearn.exercises import _chapters
 from mqlearn.exercises._exercise import Exercise
+from mqlearn.exercises._stages import STAGES, stage_named
 
 
 def by_chapter() -> Iterator[tuple[int, list[Exercise]]]:
@@ -33,5 +34,8 @@ def find(exercise: str | Exercise) -> Exercise:
         for candidate in exercises:
             if candidate.id == wanted:
                 return candidate
-    nearest = difflib.get_close_matches(wanted[:100], catalog(), cutoff=0)
+    if stage := stage_named(exercise):
+        raise ValueError(f"{stage.id} is a stage of your own queue: run check_stage({stage.id!r})")
+    ids = [*catalog(), *(stage.id for stage in STAGES)]
+    nearest = difflib.get_close_matches(wanted[:100], ids, cutoff=0)
     raise ValueError(f"there is no exercise {exercise!r}. The nearest are: {', '.join(nearest)}")

@@ -1,9 +1,12 @@
-"""Hints and solutions."""
+"""Hints and solutions, for the exercises and for the stages of the project."""
 
 from mqlearn._support.notebook import ShownAtOnce
 from mqlearn.exercises._as_cell import as_cell
 from mqlearn.exercises._catalog import find
 from mqlearn.exercises._exercise import Exercise
+from mqlearn.exercises._progress import own_folder
+from mqlearn.exercises._project.model import changes_in, model_after, put_model_in
+from mqlearn.exercises._stages import Stage, find_stage, stage_named
 from mqlearn.exercises._verdict import callout
 from mqlearn.lab._figures.chart import COLORS
 
@@ -20,26 +23,56 @@ class _Hint(str, ShownAtOnce):
 
 
 class _Code(str, ShownAtOnce):
+    language = "python"
+
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_markdown_(self) -> str:
-        return f"````python\n{self}\n````"
+        return f"````{self.language}\n{self}\n````"
 
     def _outputs(self) -> list[dict[str, str]]:
         return [{"text/plain": str(self), "text/markdown": self._repr_markdown_()}]
 
 
-def hint(exercise: str | Exercise) -> str:
-    """Return a nudge that does not give the answer away. A notebook also shows it."""
-    nudge = _Hint(find(exercise).hint or "This exercise has no hint.")
+class _Changes(_Code):
+    language = "diff"
+
+
+def hint(exercise: str | int | Exercise) -> str:
+    """Return a nudge for an exercise or a stage, but not the answer. A notebook also shows it."""
+    nudge = _Hint(_exercise_or_stage(exercise).hint or "This exercise has no hint.")
     nudge._ipython_display_()
     return nudge
 
 
-def solution(exercise: str | Exercise) -> str:
-    """Return the source of one right answer, ready to paste. A notebook also shows it."""
-    answer = find(exercise).solution
-    code = _Code(as_cell(answer) if answer else "# This exercise comes with no solution.")
+def solution(exercise: str | int | Exercise) -> str:
+    """Return the source of one right answer, ready to paste. A notebook also shows it.
+
+    For a stage of the project, that is the whole model answer as it stands after the stage.
+    """
+    found = _exercise_or_stage(exercise)
+    if isinstance(found, Stage):
+        code = _Code(model_after(found))
+    elif found.solution:
+        code = _Code(as_cell(found.solution))
+    else:
+        code = _Code("# This exercise comes with no solution.")
     code._ipython_display_()
     return code
+
+
+def what_changed(stage: int | str) -> str:
+    """Return what a stage changed in the model answer, as a diff. A notebook also shows it."""
+    changes = _Changes(changes_in(find_stage(stage)))
+    changes._ipython_display_()
+    return changes
+
+
+def start_from(stage: int | str) -> None:
+    """Make myqueue.py the model answer after `stage`. Your own is kept under another name."""
+    print(put_model_in(own_folder(), find_stage(stage)))
+
+
+def _exercise_or_stage(name: str | int | Exercise) -> Exercise | Stage:
+    return find_stage(name) if isinstance(name, int) else stage_named(name) or find(name)

@@ -1,16 +1,17 @@
-"""Which exercises are solved. The record is one small JSON file in the course folder."""
+"""Which exercises and stages are passed. The record is one small JSON file in the course folder."""
 
 import json
 import stat
 import threading
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mqlearn._support.course_folder import course_around
 from mqlearn._support.notebook import ShownAtOnce, shell
 from mqlearn.exercises._catalog import by_chapter
+from mqlearn.exercises._stages import STAGES
 
 FILE_NAME = "mqlearn-progress.json"
 _VERSION = 1
@@ -24,10 +25,14 @@ class ProgressError(Exception):
 
 @dataclass(frozen=True, repr=False)
 class Progress(ShownAtOnce):
-    """`chapters` is `{chapter: {exercise id: solved}}`. `problem` is why the file was not read."""
+    """`chapters` is `{chapter: {exercise id: solved}}`. `problem` is why the file was not read.
+
+    `stages` is `{stage id: passed}`, for the learner's own queue.
+    """
 
     chapters: dict[int, dict[str, bool]]
     problem: str | None = None
+    stages: dict[str, bool] = field(default_factory=dict)
 
     @property
     def solved(self) -> list[str]:
@@ -38,23 +43,30 @@ class Progress(ShownAtOnce):
             return f"Your progress cannot be shown: {self.problem}"
         lines = [f"{len(self.solved)} of {sum(map(len, self.chapters.values()))} exercises solved"]
         for number, chapter in self.chapters.items():
-            marks = "  ".join(f"[{'x' if done else ' '}] {id}" for id, done in chapter.items())
-            lines.append(f"Chapter {number:>2}  {sum(chapter.values())}/{len(chapter)}  {marks}")
+            count = f"{sum(chapter.values())}/{len(chapter)}"
+            lines.append(f"Chapter {number:>2}  {count}  {'  '.join(_marks(chapter))}")
+        lines += ["", f"Your own queue: {sum(self.stages.values())} of {len(STAGES)} stages passed"]
+        for stage, mark in zip(STAGES, _marks(self.stages), strict=False):
+            lines.append(f"Stage {stage.number:>4}  {mark:21}after chapter {stage.chapter}")
         return "\n".join(lines)
 
 
+def _marks(passed: dict[str, bool]) -> list[str]:
+    return [f"[{'x' if done else ' '}] {id}" for id, done in passed.items()]
+
+
 def progress(folder: str | Path = ".") -> Progress:
-    """Return which exercises are solved in the course that `folder` is in. A notebook shows it."""
+    """Return what is passed in the course that `folder` is in. A notebook shows it."""
     folder = Path(folder).expanduser()
     if not folder.is_dir():
         raise NotADirectoryError(f"there is no folder {folder}")
-    folder = _own_folder() if folder == Path() else keeper_of(folder) or folder
+    folder = own_folder() if folder == Path() else keeper_of(folder) or folder
     try:
         solved, problem = _read(folder / FILE_NAME)["solved"], None
     except ProgressError as error:
         solved, problem = [], str(error)
     chapters = {n: {e.id: e.id in solved for e in exercises} for n, exercises in by_chapter()}
-    report = Progress(chapters, problem)
+    report = Progress(chapters, problem, {stage.id: stage.id in solved for stage in STAGES})
     report._ipython_display_()
     return report
 
@@ -64,7 +76,7 @@ def keeper_of(folder: Path) -> Path | None:
     return folder.resolve() if (folder / FILE_NAME).exists() else course_around(folder)
 
 
-def _own_folder() -> Path:
+def own_folder() -> Path:
     """Return where this program keeps its progress, wherever `os.chdir` has taken it since."""
     if notebook := shell():
         start = Path(notebook.starting_dir)
@@ -72,8 +84,8 @@ def _own_folder() -> Path:
     return keeper_of(Path()) or course_around(_imported_in) or Path()
 
 
-def record_solved(exercise_id: str) -> None:
-    path = _own_folder() / FILE_NAME
+def record_solved(exercise_id: str, folder: Path | None = None) -> None:
+    path = (folder or own_folder()) / FILE_NAME
     with _saving:
         record = _read(path)
         if exercise_id not in record["solved"]:

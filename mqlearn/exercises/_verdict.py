@@ -9,13 +9,16 @@ from mqlearn._support.notebook import ShownAtOnce
 from mqlearn._support.text import printable_lines
 from mqlearn.lab._figures.chart import COLORS, Chart
 
-PASSED, FAILED, NOT_ATTEMPTED = "passed", "failed", "not attempted yet"
-_COLORS = {PASSED: COLORS["done"], FAILED: COLORS["failed"], NOT_ATTEMPTED: COLORS["blocked"]}
+PASSED, FAILED, NOT_ATTEMPTED, SKIPPED = "passed", "failed", "not attempted yet", "skipped"
+_COLORS = {PASSED: COLORS["done"], FAILED: COLORS["failed"]}
 
 
 @dataclass(repr=False)
 class Verdict(ShownAtOnce):
-    """`status` is "passed", "failed" or "not attempted yet", and `message` says what happened."""
+    """`status` is "passed", "failed" or "not attempted yet", and `message` says what happened.
+
+    The last stage of the project is "skipped" where there is no redis-server.
+    """
 
     exercise: str
     status: str
@@ -34,11 +37,15 @@ class Verdict(ShownAtOnce):
     def __bool__(self) -> bool:
         return self.passed
 
+    @property
+    def _heading(self) -> str:
+        return f"{self.exercise}: {self.status}."
+
     def __repr__(self) -> str:
-        return printable_lines(f"{self.exercise}: {self.status}. {self.message}".strip())
+        return printable_lines(f"{self._heading} {self.message}".strip())
 
     def _repr_html_(self) -> str:
-        return callout(f"{self.exercise}: {self.status}.", self.message, _COLORS[self.status])
+        return callout(self._heading, self.message, _COLORS.get(self.status, COLORS["blocked"]))
 
     def _outputs(self) -> list[dict[str, str]]:
         words = {"text/plain": repr(self), "text/html": self._repr_html_()}

@@ -1,0 +1,62 @@
+"""The learner's queue file: load it, and say on which of its lines something went wrong."""
+
+import sys
+import traceback
+from functools import cached_property
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from redis import ResponseError
+
+from mqlearn._support.frames import is_own, own_frames
+from mqlearn._support.lua_errors import explain_script_error
+
+
+class Source:
+    """`copy` is the file as it was when the check began, and `original` is where it came from."""
+
+    def __init__(self, copy: Path, original: Path) -> None:
+        self._copy, self._original = copy, original
+        sys.path.append(str(original.parent))  # last, so that a stray queue.py hides no library
+
+    @cached_property
+    def code(self) -> CodeType:
+        return compile(self._copy.read_bytes(), str(self._copy), "exec", dont_inherit=True)
+
+    def load(self) -> ModuleType:
+        """Run the file afresh, with any file of the learner's that it imports."""
+        module = sys.modules["myqueue"] = ModuleType("myqueue")
+        module.__file__ = str(self._original)
+        before = set(sys.modules)
+        try:
+            exec(self.code, vars(module))
+        finally:
+            for name in set(sys.modules) - before:
+                if is_own(getattr(sys.modules[name], "__file__", None) or "<frozen"):
+                    del sys.modules[name]
+        return module
+
+
+def where(stack: traceback.StackSummary, most: int = 3) -> str:
+    """Quote the learner's innermost lines, each on a new line."""
+    return "".join(
+        f"\n{Path(frame.filename).name}, line {frame.lineno}"
+        + ("" if frame.name == "<module>" else f", in {frame.name}")
+        + (f": `{frame.line[:200]}`" if frame.line else "")
+        for frame in own_frames(stack)[:most]
+    )
+
+
+def explain(error: BaseException, who: str) -> str:
+    """Say what `who`, such as "`step()`", raised, and on which line."""
+    lines = where(traceback.extract_tb(error.__traceback__))
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        text = f": `{error.text.strip()[:200]}`" if error.text else ""
+        place = f"{Path(error.filename).name}, line {error.lineno}{text}"
+        return f"Python cannot read the file. {type(error).__name__}: {error.msg}\n{place}"
+    if isinstance(error, SystemExit):
+        return f"Your code ended the whole program, as `sys.exit` does.{lines}"
+    if explanation := explain_script_error(error):
+        return f"Your {explanation}{lines}"
+    kind = "an error from Redis" if isinstance(error, ResponseError) else type(error).__name__
+    return f"{who} raised {kind}: {str(error)[:300]}".rstrip(": ") + lines

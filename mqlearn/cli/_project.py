@@ -1,0 +1,115 @@
+"""The commands for the learner's own queue: `check` and `model`.
+
+They import `mqlearn.exercises` late, because it loads matplotlib, which other commands do without.
+"""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mqlearn._support.course_folder import QUEUE_FILE
+from mqlearn.cli._folder import default_folder
+
+if TYPE_CHECKING:
+    from mqlearn.exercises._stages import Stage
+
+_GLANCE = 0.2
+
+
+def _stage(_: click.Context, __: click.Parameter, name: str) -> "Stage":
+    from mqlearn.exercises._stages import find_stage
+
+    try:
+        return find_stage(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _project_folder() -> Path:
+    return default_folder() if default_folder().is_dir() else Path()
+
+
+@click.command(epilog=f"FILE defaults to {QUEUE_FILE} in your course folder.")
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--stage", metavar="N", default="11", callback=_stage, help="Stop after this stage.")
+@click.option("--watch", is_flag=True, help="Check again each time that the file is saved.")
+@click.option("--json", "as_json", is_flag=True, help="Print the verdicts as a JSON list.")
+def check(file: Path | None, stage: "Stage", watch: bool, as_json: bool) -> None:
+    """Check your own queue, stage by stage, up to the first that does not pass."""
+    file = (file or _project_folder()).expanduser()
+    file = file / QUEUE_FILE if file.is_dir() else file
+    if not file.is_file():
+        raise click.ClickException(
+            f"there is no file {file}. Name your queue's file, or run `mqlearn lab`, which puts a "
+            f"{QUEUE_FILE} in your course folder."
+        )
+    if not watch:
+        raise SystemExit(0 if _check_once(file, stage, as_json) else 1)
+    with suppress(KeyboardInterrupt):
+        while True:
+            checked = _last_save(file)
+            try:
+                _check_once(file, stage, as_json)
+            except click.ClickException as error:
+                error.show()
+            click.echo(f"\nWaiting for you to save {file.name}. Ctrl-C stops this.\n", err=True)
+            _wait_for_a_save(file, checked)
+
+
+def _check_once(file: Path, last: "Stage", as_json: bool) -> bool:
+    from mqlearn.exercises._progress import keeper_of
+    from mqlearn.exercises._project.check import check_file
+
+    entries = []
+    try:
+        for verdict in check_file(file, last, keeper_of(file.parent), pictures=False):
+            entry = {"stage": verdict.stage, "id": verdict.exercise, "status": verdict.status}
+            entries.append(entry | {"message": verdict.message})
+            if not as_json:
+                click.echo(repr(verdict))
+    except (OSError, ValueError) as error:
+        raise click.ClickException(f"cannot check {file}: {error}") from None
+    if as_json:
+        click.echo(json.dumps(entries))
+    return verdict._lets_the_next_run
+
+
+def _last_save(file: Path) -> tuple[int, int] | None:
+    try:
+        return file.stat().st_mtime_ns, file.stat().st_size
+    except OSError:  # some editors remove a file, and then write a new one
+        return None
+
+
+def _wait_for_a_save(file: Path, checked: tuple[int, int] | None) -> None:
+    """A file that is the same at two glances is no longer being written."""
+    before, now = checked, _last_save(file)
+    while now in (checked, None) or now != before:
+        time.sleep(_GLANCE)
+        before, now = now, _last_save(file)
+
+
+@click.command()
+@click.argument("stage", callback=_stage)
+@click.option("--changes", is_flag=True, help="Show only what that stage changed.")
+@click.option("--start", is_flag=True, help=f"Make it your {QUEUE_FILE}. Your own is kept.")
+def model(stage: "Stage", changes: bool, start: bool) -> None:
+    """Show the model answer as it stands after STAGE, a number or an id."""
+    from mqlearn.exercises._project.model import changes_in, model_after, put_model_in
+
+    if changes and start:
+        raise click.UsageError("give --changes or --start, not both")
+    if not start:
+        click.echo(changes_in(stage) if changes else model_after(stage), nl=False)
+        return
+    try:
+        click.echo(put_model_in(_project_folder(), stage))
+    except OSError as error:
+        raise click.ClickException(f"cannot write {QUEUE_FILE}: {error}") from None
+
+
+COMMANDS = [check, model]

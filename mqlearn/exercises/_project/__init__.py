@@ -1,0 +1,1 @@
+"""The learner's own queue. Read any file of `promises` first, and then `judge/shop.py`."""

@@ -1,0 +1,189 @@
+"""The shop in which one scene is played: a Redis, a clock, and programs that use the queue."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mqlearn._support.queue_file import Source, explain, where
+from mqlearn.exercises._project.judge.programs import Client, Errand, Program, Worker
+from mqlearn.exercises._project.judge.tasks import Attempt, Declined, Task
+from mqlearn.exercises._project.judge.trouble import Broken, expect
+from mqlearn.lab._tester.machine.events import Command, Note
+from mqlearn.lab._tester.machine.machine import Plan
+from mqlearn.lab._tester.programs.process import Process, Runaway
+from mqlearn.lab._tester.programs.scheduler import Scheduler
+from mqlearn.lab._tester.programs.strand import Strand
+
+Condition = Callable[[], object]
+_TIME_TO_EXIT = 600
+
+
+class Shop:
+    """A scene is played many times. `plan` and `point` say how this time differs from the others.
+
+    `plan` chooses who moves in a race. `point` is how many steps come before the scene's fault.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        scheduler: Scheduler,
+        plan: Plan | None = None,
+        point: int | None = None,
+    ) -> None:
+        self.source, self.scheduler = source, scheduler
+        self.attempts: list[Attempt] = []
+        self.errands: list[Errand] = []
+        self.raced = False
+        self.story_begins = 0
+        # With no `point`, this gets an entry for each point: whether its step changed anything.
+        self.points: list[bool] = []
+        self._plan, self._point = plan, point
+        scheduler.after_each_turn = self._look_for_trouble
+
+    def client(self, name: str = "client") -> Client:
+        return Client(self, name)
+
+    def worker(self, name: str, *tasks: Task, **options: Any) -> Worker:
+        return Worker(self, name, tasks or (Task(),), options)
+
+    def send(self, *orders: str, task: str = "charge") -> None:
+        client = self.client()
+        for order in orders:
+            client.send(task, order)
+
+    # Time.
+
+    @property
+    def now(self) -> float:
+        return self.scheduler.now
+
+    def wait(self, seconds: float, until: Condition = lambda: False) -> bool:
+        """Let all the programs run for up to `seconds`, and say whether `until()` came true."""
+        return self.scheduler.run(seconds, until)
+
+    def skip(self, seconds: float) -> None:
+        self.scheduler.skip(seconds)
+
+    def race(self, seconds: float, until: Condition) -> bool:
+        """Like `wait`, but the programs' steps come in another order each time."""
+        self.raced = True
+        return self.scheduler.run(seconds, until, self._plan or Plan())
+
+    def up_to_the_point(self, program: Program, seconds: float, until: Condition) -> None:
+        """Like `wait`, but stop after another of `program`'s steps each time."""
+        process, events = program.process, self.scheduler.events
+        if self._point is not None:
+            last = process.moves + self._point
+            self.wait(seconds, lambda: process.moves >= last)
+            return
+        moves, told = process.moves, len(events)
+
+        def note_points() -> object:
+            nonlocal told
+            if process.moves - moves >= len(self.points):
+                news = [event for event in events[told:] if event.actor == process.name]
+                changed = any(e.footprint.changes or isinstance(e.what, Note) for e in news)
+                self.points.append(changed or not self.points)
+                told = len(events)
+            return until() and not process.requests
+
+        self.wait(seconds, note_points)
+
+    def lose_a_reply(self, errand: Errand) -> None:
+        """Finish `errand`, and lose the reply to another of its commands each time."""
+        process = errand.program.process
+        if self._point is None:
+            self.up_to_the_point(errand.program, 10, lambda: errand.over)
+        else:
+            process.loses_reply_of = process.moves + self._point + 1
+        errand.finish()
+        process.loses_reply_of = None
+
+    def empty_redis(self) -> None:
+        self.scheduler.say("", Note("Redis is emptied", is_a_fault=True))
+        self.scheduler.world.server.reset()
+
+    # What has happened.
+
+    def start_the_story_here(self) -> None:
+        """What went well so far would only be in the way, if the rest goes wrong."""
+        self.story_begins = len(self.scheduler.events)
+
+    def started(self, order: str) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.order == order]
+
+    def done(self, *orders: str) -> bool:
+        """Say whether each order has been done, as often as it is named."""
+        return Counter(a.order for a in self.attempts if a.succeeded) >= Counter(orders)
+
+    @property
+    def orders(self) -> list[str]:
+        """The order of each job that has been started, first to last."""
+        return [attempt.order for attempt in self.attempts]
+
+    @property
+    def running(self) -> int:
+        return sum(a.ended is None and a.worker.alive for a in self.attempts)
+
+    def commands(self) -> int:
+        return sum(isinstance(event.what, Command) for event in self.scheduler.events)
+
+    def stored(self) -> Mapping[str, Any]:
+        """All that Redis holds, by place, such as "the list jobs"."""
+        return self.scheduler.world.contents()
+
+    def expect_once_each(self, *orders: str, lost: str = "", twice: str = "") -> None:
+        """`lost` and `twice` are advice, for an order that ran too seldom or too often."""
+        for order, sent in Counter(orders).items():
+            ran = len(self.started(order))
+            how = f"{order} was sent {times(sent)} and " + (
+                f"ran {times(ran)}." if ran else "never ran."
+            )
+            expect(ran >= sent, f"{how} {lost or self.whereabouts(order)}")
+            expect(ran <= sent, f"{how} {twice}")
+
+    def whereabouts(self, order: str) -> str:
+        places = [place for place, value in self.stored().items() if order in repr(value)]
+        return f"It is in {' and '.join(places[:3])}." if places else "It is nowhere in Redis."
+
+    # Trouble that is the same in every scene.
+
+    def _look_for_trouble(self, process: Process, strand: Strand) -> None:
+        if isinstance(strand.error, Runaway):
+            raise strand.error
+        # A thread may end with its task's error, or by `sys.exit`, and do no harm.
+        if strand.error and not isinstance(strand.error, Declined | SystemExit):
+            raise Broken(explain(strand.error, f"A thread of the {process.name}"))
+        for errand in self.errands:
+            errand.require_no_error()
+        self.errands = [errand for errand in self.errands if not errand.over]
+        if process.alive and any(a.killed_its_worker for a in self.attempts if a.worker is process):
+            self.scheduler.say(process.name, Note("CRASH", is_a_fault=True))
+            self.scheduler.kill(process)
+
+    def close(self) -> None:
+        """Each program that has done all that it was asked to must be able to exit."""
+        for process in self.scheduler.processes:
+            if process.alive and (process.busy or process.frozen):
+                self.scheduler.kill(process)
+        if not self.wait(_TIME_TO_EXIT, lambda: not self._holding_up_an_exit()):
+            raise Broken(
+                "A thread never ends, so Python could never exit. Make it end when its work is "
+                "over, or give it `daemon=True`. It was started here:"
+                + where(self._holding_up_an_exit()[0])
+            )
+
+    def _holding_up_an_exit(self) -> list[traceback.StackSummary]:
+        return [
+            stack
+            for process in self.scheduler.processes
+            for strand, stack in process.started_at.items()
+            if process.alive and not strand.ended and not strand.thread.daemon
+            if not any("futures" in frame.filename for frame in stack[-3:])  # Python ends these
+        ]
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")

@@ -1,0 +1,94 @@
+"""The tasks that a scene gives to the learner's workers, and the record of what they did."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from mqlearn.lab._tester.programs.process import Process
+
+_SLICE = 0.5  # a task works in slices, so that it has some left to do after a freeze
+
+
+class Declined(Exception):
+    """What a task raises when its scene tells it to fail."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A job is known by its first argument, its order.
+
+    A job `takes` so many seconds, which may depend on its order. An order in `fails` raises that
+    many times, and one in `kills` kills its worker. `retry` holds the arguments of a `Retry`.
+    """
+
+    name: str = "charge"
+    takes: float | Mapping[str, float] = 0
+    fails: Mapping[str, float] = field(default_factory=dict)
+    kills: tuple[str, ...] = ()
+    returns: Callable[..., object] = lambda *args, **kwargs: None
+    retry: Mapping[str, Any] | None = None
+
+
+@dataclass
+class Attempt:
+    """One call of a task."""
+
+    worker: Process
+    task: str
+    args: list[Any]
+    kwargs: dict[str, Any]
+    began: float = 0
+    ended: float | None = None
+    failed: bool = False
+    killed_its_worker: bool = False
+
+    @property
+    def order(self) -> str:
+        return str(self.args[0]) if self.args else ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ended is not None and not self.failed
+
+    def __str__(self) -> str:
+        return call_text(self.task, *self.args, **self.kwargs)
+
+
+def call_text(name: str, /, *args: object, **kwargs: object) -> str:
+    words = [*map(repr, args), *(f"{key}={value!r}" for key, value in kwargs.items())]
+    text = ", ".join(words)
+    return f"{name}({text if len(text) <= 120 else text[:119] + '…'})"
+
+
+def as_function(task: Task, worker: Process, attempts: list[Attempt]) -> Callable[..., object]:
+    """Return the function to register. It adds each of its calls to `attempts`."""
+
+    def begin(attempt: Attempt) -> None:
+        attempt.began = worker.now
+        attempt.killed_its_worker = attempt.order in task.kills
+        attempts.append(attempt)
+
+    def end(attempt: Attempt, failed: bool) -> None:
+        attempt.ended, attempt.failed = worker.now, failed
+
+    def function(*args: Any, **kwargs: Any) -> object:
+        attempt = Attempt(worker, task.name, list(args), kwargs)
+        order = attempt.order
+        worker.note(f"{attempt} starts", partial(begin, attempt))
+        if attempt.killed_its_worker:
+            worker.halt()
+        left = task.takes.get(order, 0) if isinstance(task.takes, Mapping) else task.takes
+        while left > 0:
+            time.sleep(min(left, _SLICE))
+            left -= _SLICE
+        failures = sum(earlier.failed for earlier in attempts if earlier.order == order)
+        fails = failures < task.fails.get(order, 0)
+        worker.note(f"{attempt} {'raises' if fails else 'returns'}", partial(end, attempt, fails))
+        if fails:
+            raise Declined(f"the bank declined {order}")
+        return task.returns(*args, **kwargs)
+
+    function.__name__ = function.__qualname__ = task.name
+    return function

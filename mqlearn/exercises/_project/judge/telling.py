@@ -1,0 +1,102 @@
+"""Tell one run of a scene briefly, in terms of the learner's own functions."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import mqlearn
+from mqlearn._support.frames import is_own
+from mqlearn.lab._tester.machine.events import Blocked, Command, Event, Listen, Step, TimePassed
+from mqlearn.lab._tester.machine.server import sha1_of
+from mqlearn.lab._tester.story import Story, tell
+from mqlearn.lab._tester.words import Words, shorten
+
+_PACKAGE = os.path.dirname(mqlearn.__file__)
+_OUR_QUEUES = tuple(
+    os.path.join(_PACKAGE, *folder, "")
+    for folder in (["basic"], ["reliable"], ["exercises", "_project", "models"])
+)
+
+
+def is_borrowed(events: Sequence[Event]) -> bool:
+    """Say whether one of our own queues sent a command, however it was wrapped or renamed."""
+    return any(code.co_filename.startswith(_OUR_QUEUES) for e in events for code, _ in e.site)
+
+
+def story_of(events: Sequence[Event], raced: bool) -> Story | None:
+    if not any(isinstance(event.what, Command) for event in events):
+        return None
+    told = _without_idle_rounds(events)
+    actors = [*dict.fromkeys(event.actor for event in told if event.actor)]
+    story = tell(told, actors, _QueueWords(told, _script_names()), blame=raced)
+    # Here time also passes because a scene says so.
+    rows = (row._replace(text=row.text.removeprefix("nobody can move, so ")) for row in story.rows)
+    return replace(story, rows=tuple(rows))
+
+
+def _is_a_script(step: Step) -> bool:
+    return isinstance(step, Command) and step.commands[0][0].startswith("EVAL")
+
+
+def _script_names() -> dict[str, str]:
+    """Map the text and the SHA-1 of each script to the learner's variable that holds it."""
+    names = {}
+    for name, value in vars(sys.modules["myqueue"]).items():
+        if isinstance(value, str):
+            names[value] = names[sha1_of(value)] = name
+    return names
+
+
+def _without_idle_rounds(events: Sequence[Event]) -> list[Event]:
+    """Leave out a step that changes nothing, if its program has just done the same."""
+    told: list[Event] = []
+    words = Words()  # these leave out the times and the ids, which differ in every round
+    seen: defaultdict[str, set[object]] = defaultdict(set)  # by actor
+    for event in events:
+        what = event.what
+        if isinstance(what, Command | Listen | Blocked) and not event.footprint.changes:
+            line = words.line(what.step if isinstance(what, Blocked) else what), type(what)
+            timed_out = isinstance(what, Listen) and what.message is None
+            if line in seen[event.actor] or timed_out:
+                continue
+            seen[event.actor].add(line)
+        elif not isinstance(what, TimePassed):
+            seen[event.actor].clear()
+        told.append(event)
+    return told
+
+
+class _QueueWords(Words):
+    """A script's arguments say little, so give its name, and the keys that it changed."""
+
+    def __init__(self, events: Sequence[Event], script_names: Mapping[str, str]) -> None:
+        super().__init__(number_ids=True)
+        self._event_of = {id(event.what): event for event in events}
+        self._script_names = script_names
+
+    def intent(self, step: Step) -> str:
+        event = self._event_of.get(id(step))
+        if not (event and isinstance(step, Command) and _is_a_script(step)):
+            return super().intent(step)
+        keys = sorted(key for key in event.footprint.changes if isinstance(key, bytes))
+        changed = ", ".join(self.word(key.decode(errors="replace")) for key in keys) or "nothing"
+        return shorten(f"{self._name_of(step.commands[0], event)} changes {changed}", 100)
+
+    def line(self, step: Step) -> str:
+        return super().line(step).removesuffix(" -> nothing" if _is_a_script(step) else "")
+
+    def _name_of(self, words: list[str], event: Event) -> str:
+        if name := self._script_names.get(words[1]):
+            return f"script {name}"
+        caller = next((code.co_name for code, _ in event.site if is_own(code.co_filename)), "")
+        return f"script in {caller}" if caller else "script"
+
+    def word(self, word: str, width: int = 28) -> str:
+        """Of a long message, keep the part that names the order."""
+        at = word.find("order-")
+        if at < 0 or len(word) <= width or width > 28:
+            return super().word(word, width)
+        order = word[at:].split('"')[0].split("\\")[0]
+        return f"…{shorten(order, 12)}…"

@@ -1,0 +1,261 @@
+"""My queue. Clients and workers share nothing but Redis, which holds:
+
+jobs:<task>       a list of the messages that wait, with the oldest on the right
+scheduled         a sorted set of messages, each scored by the time at which it is due
+leases            a sorted set of receipts, each "<token>:<message>", scored by its deadline
+job:<id>          empty from when the job is sent; when it ends, its outcome, which expires
+dead              a list of the jobs that were given up, each with its error
+doorbell:<task>   a channel, which rings when a job is sent
+"""
+
+import functools
+import itertools
+import json
+import threading
+import time
+import uuid
+from types import SimpleNamespace
+
+from mqlearn import JobFailed
+
+WAIT = 1  # seconds for which an idle worker waits, before it looks round again
+MOST_CRASHES = 5
+RESULT_TTL = 3600
+
+SEND = """
+local task, id, message, due = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+if redis.call('EXISTS', 'job:' .. id) == 1 then return end  -- it has been sent before
+redis.call('SET', 'job:' .. id, '')
+if due == 'now' then
+  redis.call('LPUSH', 'jobs:' .. task, message)
+  redis.call('PUBLISH', 'doorbell:' .. task, 'ring')
+else
+  redis.call('ZADD', 'scheduled', due, message)
+end
+"""
+
+CLAIM = """
+local deadline, token = ARGV[1], ARGV[2]
+for _, list in ipairs(KEYS) do
+  local message = redis.call('RPOP', list)
+  if message then
+    local receipt = token .. ':' .. message
+    redis.call('ZADD', 'leases', deadline, receipt)
+    return receipt
+  end
+end
+"""
+
+# Two workers may both try this, and ZREM replies 1 to only one of them.
+REQUEUE = """
+local set, list, member, message = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+if redis.call('ZREM', set, member) == 1 then
+  redis.call('LPUSH', list, message)
+end
+"""
+
+# A worker that has lost its lease must change nothing, so these two also go by ZREM's reply.
+RETRY = """
+local receipt, message, due = ARGV[1], ARGV[2], ARGV[3]
+if redis.call('ZREM', 'leases', receipt) == 1 then
+  redis.call('ZADD', 'scheduled', due, message)
+end
+"""
+
+FINISH = """
+local receipt, id, outcome, ttl, letter = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+if redis.call('ZREM', 'leases', receipt) == 1 then
+  redis.call('SET', 'job:' .. id, outcome, 'EX', ttl)
+  if letter then redis.call('RPUSH', 'dead', letter) end
+end
+"""
+
+
+def job_in(receipt):
+    return json.loads(receipt.partition(":")[2])
+
+
+class Broker:
+    """The only part that speaks to Redis. Each change to a job is one step, crash or no crash."""
+
+    def __init__(self, r):
+        self.r = r
+
+    def script(self, source, keys, *args):
+        return self.r.register_script(source)(keys=keys, args=args)
+
+    def send(self, job, delay):
+        due = time.time() + delay if delay else "now"
+        self.script(SEND, [], job["task"], job["id"], json.dumps(job), due)
+
+    def doorbell(self, tasks):
+        bell = self.r.pubsub()
+        bell.subscribe(*[f"doorbell:{task}" for task in tasks])
+        return bell
+
+    def claim(self, tasks, lease):
+        """Borrow a job for the first of `tasks` that has one. Return its receipt, or None."""
+        lists = [f"jobs:{task}" for task in tasks]
+        return self.script(CLAIM, lists, time.time() + lease, uuid.uuid4().hex)
+
+    def renew(self, receipt, lease):
+        # With `xx`, a late heartbeat cannot bring back a lease that was acked or reaped.
+        self.r.zadd("leases", {receipt: time.time() + lease}, xx=True)
+
+    def reap(self):
+        for receipt in self.r.zrangebyscore("leases", 0, time.time()):
+            job = job_in(receipt)
+            job["crashes"] += 1
+            self.requeue(job, "leases", receipt)
+
+    def promote(self):
+        for message in self.r.zrangebyscore("scheduled", 0, time.time()):
+            self.requeue(json.loads(message), "scheduled", message)
+
+    def requeue(self, job, sorted_set, member):
+        self.script(REQUEUE, [sorted_set, f"jobs:{job['task']}"], member, json.dumps(job))
+
+    def ack(self, job, receipt, outcome):
+        self.script(FINISH, [], receipt, job["id"], outcome, RESULT_TTL)
+
+    def retry(self, job, receipt, delay):
+        self.script(RETRY, [], receipt, json.dumps(job), time.time() + delay)
+
+    def bury(self, job, receipt, error):
+        letter = json.dumps({**job, "error": error})
+        outcome = json.dumps({"error": error})
+        self.script(FINISH, [], receipt, job["id"], outcome, RESULT_TTL, letter)
+
+    def outcome(self, job_id):
+        """Return {"value": ...} or {"error": ...}, or None if the job has not ended."""
+        stored = self.r.get(f"job:{job_id}")
+        return json.loads(stored) if stored else None
+
+    def dead(self):
+        """Return the dead letters, oldest first."""
+        return [SimpleNamespace(**json.loads(letter)) for letter in self.r.lrange("dead", 0, -1)]
+
+
+class Job:
+    def __init__(self, broker, id):
+        self.broker = broker
+        self.id = id
+
+    def result(self, timeout):
+        """Wait for what the task returns. Reading it leaves it there for other readers."""
+        deadline = time.monotonic() + timeout
+        while (outcome := self.broker.outcome(self.id)) is None:
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"job {self.id} has not ended after {timeout} s")
+            time.sleep(0.05)
+        if "error" in outcome:
+            raise JobFailed(self.id, outcome["error"], traceback="")
+        return outcome["value"]
+
+
+class Client:
+    def __init__(self, broker, delay=0, job_id=None):
+        self.broker = broker
+        self.delay = delay
+        self.job_id = job_id
+
+    def options(self, delay=None, job_id=None):
+        """Return a client whose jobs wait `delay` seconds, or have the id `job_id`."""
+        return Client(self.broker, self.delay if delay is None else delay, job_id or self.job_id)
+
+    def send(self, name, /, *args, **kwargs):
+        """Ask a worker to call the task `name` with these arguments."""
+        job_id = self.job_id or uuid.uuid4().hex  # keeps equal jobs apart in a sorted set
+        job = {"id": job_id, "task": name, "args": args, "kwargs": kwargs}
+        self.broker.send({**job, "failures": 0, "crashes": 0}, self.delay)
+        return Job(self.broker, job_id)
+
+
+class Worker:
+    def __init__(self, broker, concurrency=1, lease=10):
+        self.broker = broker
+        self.concurrency = concurrency
+        self.lease = lease
+        self.functions = {}
+        self.retries = {}
+        self.turns = itertools.count()
+        self.stopping = threading.Event()
+
+    def task(self, function=None, name=None, retry=None):
+        """Register a function, under `name` or its own name. This works as a decorator too."""
+        if function is None:  # as in @worker.task(name="charge")
+            return functools.partial(self.task, name=name, retry=retry)
+        name = name or function.__name__
+        self.functions[name] = function
+        self.retries[name] = retry
+        return function
+
+    def run(self):
+        """Run jobs, `concurrency` at a time, until `stop` is called."""
+        threads = [threading.Thread(target=self.work) for _ in range(self.concurrency)]
+        for thread in threads:
+            thread.start()
+        try:
+            for thread in threads:
+                thread.join()
+        finally:
+            self.stop()  # after Ctrl-C, the threads must not go on without us
+
+    def stop(self):
+        """Make `run` return, once the jobs in hand are finished."""
+        self.stopping.set()
+
+    def work(self):
+        """Each thread takes a job only when it is free, so the rest stay in Redis."""
+        with self.broker.doorbell(self.functions) as bell:
+            bell.get_message(timeout=WAIT)  # the confirmation: subscribe first, and then look
+            while not self.stopping.is_set():
+                while bell.get_message():
+                    pass  # one look answers all the rings so far
+                if not self.step():
+                    bell.get_message(timeout=WAIT)
+
+    def step(self):
+        """Run one job, and say whether there was one."""
+        self.broker.reap()
+        self.broker.promote()
+        receipt = self.broker.claim(self.tasks_in_turn(), self.lease)
+        if receipt is None:
+            return False
+        over = threading.Event()
+        threading.Thread(target=self.heartbeat, args=[receipt, over], daemon=True).start()
+        try:
+            self.attempt(job_in(receipt), receipt)
+        finally:
+            over.set()
+        return True
+
+    def tasks_in_turn(self):
+        """Begin with another task each time, so that a busy one cannot starve the rest."""
+        tasks = list(self.functions)
+        first = next(self.turns) % max(len(tasks), 1)
+        return tasks[first:] + tasks[:first]
+
+    def heartbeat(self, receipt, over):
+        while not over.wait(self.lease / 3):
+            self.broker.renew(receipt, self.lease)
+
+    def attempt(self, job, receipt):
+        if job["crashes"] >= MOST_CRASHES:
+            self.broker.bury(job, receipt, f"its worker died {MOST_CRASHES} times")
+            return
+        try:
+            value = self.functions[job["task"]](*job["args"], **job["kwargs"])
+            outcome = json.dumps({"value": value})  # this can fail too
+        except Exception as error:
+            self.retry_or_bury(job, receipt, error)
+        else:
+            self.broker.ack(job, receipt, outcome)
+
+    def retry_or_bury(self, job, receipt, error):
+        retry = self.retries[job["task"]]
+        job["failures"] += 1
+        if retry and job["failures"] < retry.attempts:
+            self.broker.retry(job, receipt, retry.delay(job["failures"]))
+        else:
+            self.broker.bury(job, receipt, repr(error))

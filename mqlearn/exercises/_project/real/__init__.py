@@ -1,0 +1,1 @@
+"""A queue as real processes on a real server: the last stage, and the measurements."""
