@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import mqlearn.reliable
 from mqlearn._support.course_folder import QUEUE_FILE
-from mqlearn._support.server import HOW_TO_INSTALL
 from mqlearn.exercises._progress import own_folder
 from mqlearn.exercises._project.check import verdict_on
 from mqlearn.exercises._project.files import model_file, snapshot
 from mqlearn.exercises._project.judge.trouble import Broken
 from mqlearn.exercises._project.real.figure import draw_storm
-from mqlearn.exercises._project.real.site import Call, Site, can_run_for_real, new_site
+from mqlearn.exercises._project.real.site import Call, Site, new_site
 from mqlearn.exercises._project.real.storm import weather_the_storm
 from mqlearn.exercises._stages import STAGES
 from mqlearn.exercises._verdict import Verdict
 
-_BACKLOG = 2000
+_BACKLOG = 1000
 _KILLED_AFTER = (0.1, 0.45, 0.8)  # seconds into a job, to meet other parts of a worker's rounds
 # The first of these files does nothing but import the finished queue's names.
 _OURS = {"reliable": Path(mqlearn.reliable.__file__), "model": model_file(STAGES[-1])}
@@ -27,6 +26,7 @@ _OURS = {"reliable": Path(mqlearn.reliable.__file__), "model": model_file(STAGES
 
 class Measures(NamedTuple):
     drain_rate: float  # jobs a second
+    trips: float  # to Redis, for each job
     recovery: float  # seconds
 
 
@@ -44,14 +44,13 @@ def kill_nine(queue: str | Path = QUEUE_FILE) -> Verdict:
 def measure_queue(queue: str | Path = QUEUE_FILE) -> Measures:
     """Measure a queue that passes stage 11. `queue` is a file, or "model" or "reliable".
 
-    `drain_rate` is the jobs a second that one worker takes from 2,000 that do next to nothing.
+    `drain_rate` is the jobs a second that one worker takes from 1,000 that do next to nothing,
+    and `trips` is how often it speaks to Redis for each.
     `recovery` is the mean time from a `kill -9` until an idle worker has the job, with `lease=1`.
     """
-    if not can_run_for_real():
-        raise RuntimeError(f"measuring needs redis-server, which is not here. {HOW_TO_INSTALL}")
     try:
         with _files(queue) as files, new_site(*files) as site:
-            return Measures(_drain_rate(site), _recovery(site))
+            return Measures(*_drain(site), _recovery(site))
     except Broken as error:
         raise RuntimeError(f"only a queue that passes stage 11 can be measured. {error}") from None
 
@@ -65,13 +64,14 @@ def _files(queue: str | Path) -> Iterator[tuple[Path, Path]]:
         yield copy, file.resolve()
 
 
-def _drain_rate(site: Site) -> float:
+def _drain(site: Site) -> tuple[float, float]:
     site.start_client([Call(f"order-{n}") for n in range(_BACKLOG)])
     site.require("sent", 1)
+    trips_before = site.trips()
     site.start_worker()
     site.require("finished", _BACKLOG)
     first, *_, last = site.entries("finished")
-    return (_BACKLOG - 1) / (last.time - first.time)
+    return (_BACKLOG - 1) / (last.time - first.time), (site.trips() - trips_before) / _BACKLOG
 
 
 def _recovery(site: Site) -> float:

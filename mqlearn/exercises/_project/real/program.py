@@ -41,7 +41,7 @@ def charge(order: str, seconds: float, fate: str | None, basket: object) -> list
     if fate and first_time:
         Path(order).touch()
         note(fate, order)
-        os.kill(os.getpid(), signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+        os.kill(os.getpid(), 9 if fate == "killed" else signal.SIGSTOP)
     note("finished", order)
     return [order, basket]
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from mqlearn._support.process import KeptProcess, kept_folder
 from mqlearn._support.server import RedisServer
+from mqlearn.connection import connect
 from mqlearn.exercises._project.judge.trouble import Broken
 from mqlearn.exercises._project.real import program
 
@@ -45,10 +46,10 @@ def can_run_for_real() -> bool:
 
 
 class Site:
-    def __init__(self, arguments: list[str], folder: Path, undo: ExitStack) -> None:
+    def __init__(self, files: list[str], url: str, folder: Path, undo: ExitStack) -> None:
         self.ledger: list[Entry] = []
         self.workers: list[KeptProcess] = []
-        self._arguments, self._folder, self._undo = arguments, folder, undo
+        self._files, self._url, self._folder, self._undo = files, url, folder, undo
         (folder / program.LEDGER).touch()
         self._file = undo.enter_context((folder / program.LEDGER).open("rb"))
         self._unread = b""
@@ -60,6 +61,11 @@ class Site:
         name = f"calls-{calls[0].order}"
         (self._folder / name).write_text(json.dumps(calls), encoding="utf-8")
         return self._start("client", calls=name, read_results=read_results)
+
+    def trips(self) -> int:
+        """Return how often the server has had to read from a client."""
+        with connect(self._url) as r:
+            return int(r.info("stats")["total_reads_processed"])
 
     def entries(self, what: str) -> list[Entry]:
         return [entry for entry in self.ledger if entry.what == what]
@@ -82,7 +88,7 @@ class Site:
             )
 
     def _start(self, role: str, **settings: object) -> KeptProcess:
-        command = [sys.executable, "-P", program.__file__, *self._arguments, role]
+        command = [sys.executable, "-P", program.__file__, *self._files, self._url, role]
         process = KeptProcess([*command, json.dumps(settings)], self._folder)
         self._undo.callback(process.kill)
         return process
@@ -111,4 +117,4 @@ def new_site(copy: Path, original: Path) -> Iterator[Site]:
     """When the block ends, so does every process."""
     with ExitStack() as undo:
         folder, server = undo.enter_context(kept_folder()), undo.enter_context(RedisServer())
-        yield Site([str(copy), str(original), server.url], folder, undo)
+        yield Site([str(copy), str(original)], server.url, folder, undo)

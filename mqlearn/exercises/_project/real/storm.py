@@ -41,8 +41,9 @@ def weather_the_storm(copy: Path, original: Path) -> tuple[Finding, list[Entry]]
 
 def _calls() -> list[Call]:
     """The fates fall on random jobs, which are the same ones in every check."""
-    dice, fates = Random(9), ["killed"] * KILLS + ["frozen"] * FREEZES
+    dice, fates = Random(9), ["killed"] * (KILLS - 3) + ["frozen"] * FREEZES
     dice.shuffle(fates)
+    fates += ["killed"] * 3  # no freeze near the end, or its worker would have no time to wake
     stretch = JOBS // (len(fates) + 1)
     fate_of = {n * stretch + dice.randrange(20, stretch): fate for n, fate in enumerate(fates)}
     return [Call(f"order-{n}", _A_JOB, fate_of.get(n)) for n in range(1, JOBS + 1)]
