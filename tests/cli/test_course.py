@@ -36,7 +36,7 @@ def shipped(tmp_path_factory, monkeypatch):
 def test_the_whole_course_is_copied_directly_into_the_folder():
     assert mqlearn("lab", "my class/week 1", "--copy-only").exit_code == 0
     names = sorted(path.name for path in Path("my class/week 1").glob("[!.]*"))
-    assert names == [*(path.name for path in _folder.shipped_notebooks()), "docs"]
+    assert names == [*(path.name for path in _folder.shipped_notebooks()), "docs", "myqueue.py"]
     assert names[0] == "00-start-here.ipynb"
 
 

@@ -51,7 +51,7 @@ class Errand:
     @property
     def place(self) -> str:
         """The learner's lines on which it stands."""
-        return where(self._call.stack)
+        return where(self.program.process.stack_of(self._call))
 
     def finish(self, within: float = _PATIENCE, advice: str = "") -> Any:
         if not self.program.shop.scheduler.run(within, lambda: self.over):

@@ -28,9 +28,10 @@ def is_borrowed(events: Sequence[Event]) -> bool:
 def story_of(events: Sequence[Event], raced: bool) -> Story | None:
     if not any(isinstance(event.what, Command) for event in events):
         return None
-    told = _without_idle_rounds(events)
+    names = _script_names()
+    told = [_from_where_it_is_named(event, names) for event in _without_idle_rounds(events)]
     actors = [*dict.fromkeys(event.actor for event in told if event.actor)]
-    story = tell(told, actors, _QueueWords(told, _script_names()), blame=raced)
+    story = tell(told, actors, _QueueWords(told, names), blame=raced)
     # Here time also passes because a scene says so.
     rows = (row._replace(text=row.text.removeprefix("nobody can move, so ")) for row in story.rows)
     return replace(story, rows=tuple(rows))
@@ -47,6 +48,16 @@ def _script_names() -> dict[str, str]:
         if isinstance(value, str):
             names[value] = names[sha1_of(value)] = name
     return names
+
+
+def _from_where_it_is_named(event: Event, script_names: Mapping[str, str]) -> Event:
+    """Blame the line that names a script, and not a helper that runs every script."""
+    if isinstance(event.what, Command) and _is_a_script(event.what):
+        name = script_names.get(event.what.commands[0][1])
+        for depth, (code, _) in enumerate(event.site):
+            if name in code.co_names and is_own(code.co_filename):
+                return event._replace(site=event.site[depth:])
+    return event
 
 
 def _without_idle_rounds(events: Sequence[Event]) -> list[Event]:

@@ -1,6 +1,7 @@
 """Stage 6: no crash loses a job."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 
 from mqlearn.exercises._project.judge.programs import Worker
 from mqlearn.exercises._project.judge.promise import promise
@@ -49,11 +50,11 @@ def expect_done(shop: Shop, *orders: str) -> None:
 def expect_unchanged(shop: Shop, order: str) -> None:
     expect_done(shop, order)
     first, *_, last = shop.started(order)
-    expect(
-        same([first.args, first.kwargs], [last.args, last.kwargs]),
-        f"It ran first with {first.args} and {first.kwargs}, and then with {last.args} and "
-        f"{last.kwargs}. {_CJSON}",
-    )
+    for before, after in zip_longest([*first.args, first.kwargs], [*last.args, last.kwargs]):
+        expect(
+            same(before, after),
+            f"What was {before!r} at its first run was {after!r:.200} at its next. {_CJSON}",
+        )
 
 
 @promise(_AT_LEAST_ONCE, "after every change", each=["step()", "run()", "idle"])
@@ -167,7 +168,7 @@ def own_task(shop: Shop) -> None:
 
 @promise("A job comes back exactly as it was sent.")
 def whole(shop: Shop) -> None:
-    shop.client().send("charge", "order-1", VALUES)
+    shop.client().send("charge", "order-1", *VALUES)
     crash_in_a_job(shop)
     carry_on(shop, lambda: shop.done("order-1"))
     expect_unchanged(shop, "order-1")

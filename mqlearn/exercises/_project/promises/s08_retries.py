@@ -95,7 +95,7 @@ def delayed(shop: Shop) -> None:
 @promise("A job that waits for its retry holds nobody up, and comes back whole.")
 def retried(shop: Shop) -> None:
     client = shop.client()
-    client.send("charge", "order-1", VALUES, note="gift")
+    client.send("charge", "order-1", *VALUES, note="gift")
     client.send("charge", "order-2")
     run = hire(shop, "till", Task(fails={"order-1": 1}, retry=SOON)).run()
     expect(

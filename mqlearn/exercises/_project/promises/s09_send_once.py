@@ -1,7 +1,7 @@
 """Stage 9: sending a job again, under the same id, changes nothing."""
 
 from mqlearn.exercises._project.judge.promise import promise
-from mqlearn.exercises._project.judge.shop import Shop
+from mqlearn.exercises._project.judge.shop import Shop, times
 from mqlearn.exercises._project.judge.tasks import Task
 from mqlearn.exercises._project.judge.trouble import expect
 from mqlearn.exercises._project.promises.s03_many_workers import race
@@ -15,7 +15,7 @@ def expect_one_job(shop: Shop, lost: str = "", twice: str = "") -> None:
     shop.worker("next worker").drain()
     ran = len(shop.attempts)
     expect(ran > 0, f"The job was never queued. {lost}")
-    expect(ran < 2, f"Both sends had the same `job_id`, and the job ran {ran} times. {twice}")
+    expect(ran < 2, f"Both sends had the same `job_id`, and the job ran {times(ran)}. {twice}")
 
 
 @promise(

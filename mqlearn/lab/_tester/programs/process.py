@@ -46,10 +46,6 @@ class Call:
     result: Any = None
     error: BaseException | None = None
 
-    @property
-    def stack(self) -> traceback.StackSummary:
-        return stack_at(self.strand.ident) if self.strand else traceback.StackSummary()
-
 
 class Process:
     def __init__(self, name: str, number: int, stage: Stage, server: Server) -> None:
@@ -90,6 +86,11 @@ class Process:
             call.strand = self._add_strand(threading.Thread(name="main", daemon=False), self._serve)
         self._callers[call.strand] = call
         return call
+
+    def stack_of(self, call: Call) -> traceback.StackSummary:
+        """Return where `call` stands. If it only waits for another thread, where that one does."""
+        strand = next((s for s in self.strands if call.strand in s.joiners), call.strand)
+        return stack_at(strand.ident) if strand else traceback.StackSummary()
 
     # These are called by its own strands.
 

@@ -1,0 +1,54 @@
+"""Right queues pass, however they are built, and a broken one fails where it is broken."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from mqlearn.exercises import solution
+from tests.exercises.project.broken import BROKEN
+from tests.exercises.project.helpers import model, statuses, verdicts
+
+OTHER_QUEUES = sorted(Path(__file__).with_name("queues").glob("*.py"))
+
+
+@pytest.mark.parametrize("stage", range(1, 10))
+def test_a_stages_model_passes_that_stage_and_not_the_next(stage):
+    *earlier, following = verdicts(model(stage))
+    assert statuses(earlier) == ["passed"] * stage
+    # Stages 3 and 7 add no name, so there is something to try.
+    assert following.status == ("failed" if stage + 1 in (3, 7) else "not attempted yet")
+
+
+def test_the_last_model_passes_all_eleven(needs_redis_server):
+    assert solution(11) == solution(10)
+    assert statuses(verdicts(model(10))) == ["passed"] * 11
+
+
+def test_the_finished_queue_passes_all_eleven(needs_redis_server):
+    found = verdicts("from mqlearn.reliable import Broker, Client, Worker")
+    assert statuses(found) == ["passed"] * 11
+    assert all("earns no mark" in verdict.message for verdict in found)
+
+
+@pytest.mark.parametrize("path", OTHER_QUEUES, ids=lambda path: path.stem)
+def test_a_queue_of_another_design_passes_all_eleven(path, needs_redis_server):
+    found = verdicts(path.read_text("utf-8"))
+    assert statuses(found) == ["passed"] * 11, found[-1]
+    assert not any("no mark" in verdict.message for verdict in found)
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_queue_fails_where_it_is_broken_and_says_why(name, request):
+    stage, says, source = BROKEN[name]
+    if stage == 11:
+        request.getfixturevalue("needs_redis_server")
+    found = verdicts(source, stage)
+    assert statuses(found) == ["passed"] * (stage - 1) + ["failed"], found[-1]
+    assert says in found[-1].message
+    assert re.match(r"This promise broke: .+\.\n", found[-1].message)
+
+
+def test_each_stage_has_broken_queues():
+    assert {stage for stage, _, _ in BROKEN.values()} == set(range(1, 12))
+    assert len(BROKEN) >= 25
