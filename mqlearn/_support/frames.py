@@ -14,7 +14,8 @@ _LIBRARIES = (
 
 
 def is_own(filename: str) -> bool:
-    return not filename.startswith(_LIBRARIES)
+    # A library may also be installed for the user or the system, outside this environment.
+    return not filename.startswith(_LIBRARIES) and f"-packages{os.sep}" not in filename
 
 
 def own_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:

@@ -197,6 +197,13 @@ broken(
     ("        self.lease = lease\n", "        self.lease = lease\n        broker.reap()\n"),
 )
 broken(
+    "it reaps only when it is idle",
+    6,
+    "Reap between jobs",
+    ("        self.broker.reap()\n", ""),
+    ("if receipt is None:\n", "if receipt is None:\n            self.broker.reap()\n"),
+)
+broken(
     "a starting worker recovers everything",
     6,
     "Nobody crashed. Put a job back only when its lease has run out",

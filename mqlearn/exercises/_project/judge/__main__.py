@@ -36,9 +36,6 @@ _MOST_SILENCE = 20  # seconds for which even this thread cannot run
 
 def main(copy: str, original: str, *numbers: str) -> None:
     folder = Path.cwd()
-    # From here on, nothing that the learner's code writes can fill a pipe or a disk.
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     source, output = Source(Path(copy), Path(original)), Output()
     with new_world(None, exact=True) as world, (folder / "stacks").open("w") as log:
         faulthandler.enable(log)
@@ -46,6 +43,9 @@ def main(copy: str, original: str, *numbers: str) -> None:
         world.clock.begin_at(_EPOCH)
         stand_ins.install(world.clock)
         output.install()
+        # From here on, nothing that the learner's code writes can fill a pipe or a disk.
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         gc.disable()
         for stage in map(find_stage, numbers):
             gc.freeze()  # so that collecting between runs is quick

@@ -201,6 +201,8 @@ class Worker(Program):
         return self._begin_method("stop")
 
     def step(self) -> Any:
+        # Before 2.39, fakeredis uses a deleted stream entry's id again in the same millisecond.
+        self.process.stage.clock.ahead += 0.001
         errand = self.begin_step()
         errand.finish(2.2, "It may wait up to 2 s for a job, and no longer.")
         self.say(f"step() returns {errand.result!r:.40}")

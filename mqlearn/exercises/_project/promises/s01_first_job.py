@@ -14,10 +14,9 @@ def one_job(shop: Shop) -> None:
     shop.send("order-1")
     expect(shop.stored(), f"`send` left nothing in Redis. {_ONLY_REDIS} Use the broker's `r`.")
     shop.worker("till").step()
-    expect(
-        shop.attempts,
-        f"`step` did not call the task. {shop.whereabouts('order-1')} {_ONLY_REDIS}",
-    )
+    where = shop.whereabouts("order-1")
+    advice = _ONLY_REDIS if "nowhere" in where else "Is that where the worker looks?"
+    expect(shop.attempts, f"`step` did not call the task for order-1. {where} {advice}")
     expect(
         list(map(str, shop.attempts)) == ["charge('order-1')"],
         f"It should call `charge('order-1')`, and it called `{listed(shop.attempts)}`.",

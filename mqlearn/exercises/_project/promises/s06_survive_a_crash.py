@@ -39,6 +39,18 @@ def carry_on(shop: Shop, until: Callable[[], object], *tasks: Task, name: str = 
     return shop.wait(back_within(LEASE) - LEASE, until)
 
 
+def keep_busy(shop: Shop, seconds: float, until: Callable[[], object]) -> bool:
+    """Start a worker whose queue is short and never empty, and say whether `until()` comes true."""
+    shop.send("order-2", "order-2")
+    client = shop.client()
+    hire(shop, "office", Task(takes=1)).run()
+    for _ in range(round(seconds) + 5):
+        client.send("charge", "order-2")
+        if shop.wait(1, until):
+            return True
+    return False
+
+
 def expect_done(shop: Shop, *orders: str) -> None:
     for order in orders:
         if not shop.done(*[order] * orders.count(order)):
@@ -102,6 +114,18 @@ def already_running(shop: Shop, lease: float) -> None:
         f"With `lease={lease}`, order-1 had not come back after {back_within(lease):g} s. "
         f"{shop.whereabouts('order-1')} An idle worker has to reap every few seconds, and not only "
         "when it starts.",
+    )
+
+
+@promise("A worker that is never idle takes over a dead worker's job too.")
+def while_busy(shop: Shop) -> None:
+    shop.send("order-1")
+    crash_in_a_job(shop)
+    shop.skip(LEASE + 2)
+    expect(
+        keep_busy(shop, back_within(LEASE) - LEASE, lambda: shop.done("order-1")),
+        f"Other jobs kept coming, and order-1 never came back. {shop.whereabouts('order-1')} "
+        "Reap between jobs, and not only when there is none.",
     )
 
 

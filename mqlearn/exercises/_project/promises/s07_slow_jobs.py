@@ -62,17 +62,21 @@ def heartbeat_ends(shop: Shop, ending: str) -> None:
     shop.expect_once_each("order-1", twice=advice)
 
 
-@promise("A slow job still comes back when its worker dies.")
+@promise("A slow job comes back when its worker dies, even while another worker has a slow one.")
 def slow_job_crashes(shop: Shop) -> None:
-    shop.send("order-1")
-    till = hire(shop, "till", Task(takes=100))
-    till.run()
+    shop.send("order-1", "order-2")
+    for name in ("warehouse", "till"):
+        worker = hire(shop, name, Task(takes=200))
+        worker.run()
+        shop.wait(0.2)
     shop.wait(4 * LEASE)
-    till.crash()
+    worker.crash()
+    hire(shop, "office").run()
     expect(
-        carry_on(shop, lambda: shop.done("order-1")),
-        f"order-1 had not come back {back_within(LEASE):g} s after the crash. "
-        f"{shop.whereabouts('order-1')} A heartbeat sets the deadline to one lease from now.",
+        shop.wait(back_within(LEASE), lambda: shop.done("order-2")),
+        f"order-2 had not come back {back_within(LEASE):g} s after the crash. "
+        f"{shop.whereabouts('order-2')} A heartbeat should do no more than make its own lease last "
+        "one lease from now, and a reaper must look past the leases that are alive.",
     )
 
 
@@ -100,6 +104,6 @@ def late_ack(shop: Shop) -> None:
     expect(
         carry_on(shop, lambda: len(shop.attempts) > earlier, name="warehouse"),
         "The office died while it held order-1, and the job never came back: the till had ended "
-        "the office's lease. An ack must show which claim it is for, and be checked and made in "
-        "one step.",
+        "the office's lease. An ack, and a heartbeat too, must show which claim it is for, and be "
+        "checked and made in one step.",
     )

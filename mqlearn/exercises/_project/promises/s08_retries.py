@@ -15,6 +15,7 @@ from mqlearn.exercises._project.promises.s06_survive_a_crash import (
     expect_done,
     expect_unchanged,
     hire,
+    keep_busy,
 )
 
 _EARLY, _LATE = 1, 10  # a queue may count in whole seconds, and promote only now and then
@@ -90,6 +91,16 @@ def delayed(shop: Shop) -> None:
         expect_a_wait(attempt.order, attempt.began, 20 if attempt.order == "order-1" else 3600, "")
     lost = "An idle worker has to promote the jobs that are due, and keep equal jobs apart."
     shop.expect_once_each("order-1", "order-1", lost=f"{shop.whereabouts('order-1')} {lost}")
+
+
+@promise("A worker that is never idle runs a delayed job too.")
+def while_busy(shop: Shop) -> None:
+    shop.client().send_with("order-1", delay=2)
+    expect(
+        keep_busy(shop, 2 + _LATE, lambda: shop.started("order-1")),
+        f"Other jobs kept coming, and order-1 never ran. {shop.whereabouts('order-1')} "
+        "Promote between jobs, and not only when there is none.",
+    )
 
 
 @promise("A job that waits for its retry holds nobody up, and comes back whole.")

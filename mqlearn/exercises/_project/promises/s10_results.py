@@ -167,13 +167,14 @@ def long_wait(shop: Shop) -> None:
     client = shop.client()
     job = client.send("charge", "order-1")
     shop.skip(_A_MONTH)
+    client.send("charge", "order-2")
     shop.worker("till", PAID).step()
     advice = "The job had waited for a month. Start a time to live only when the job has ended."
     expect(shop.done("order-1"), f"It never ran. {advice}")
     expect_result(ask(client, job, 5), "order-1 is paid", advice)
 
 
-@promise("Within a month, Redis keeps nothing of a finished job.")
+@promise("Within a month, a finished job's keys and entries are gone.")
 def expiring(shop: Shop) -> None:
     client = shop.client()
     before = _left_after_a_month(shop, client, range(4))

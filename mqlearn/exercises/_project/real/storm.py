@@ -25,6 +25,7 @@ _MOST_DEAD = (KILLS + FREEZES) * _THREADS // 3
 _PROMISE = (
     f"On a real server, with real processes killed and frozen, none of {JOBS:,} jobs is lost."
 )
+_TRIMMED = " Does anything trim the queue when it grows long?"
 
 
 def weather_the_storm(copy: Path, original: Path) -> tuple[Finding, list[Entry]]:
@@ -68,7 +69,7 @@ def _storm(site: Site) -> None:
     expect(
         not lost,
         f"No worker finished {listed(lost, 3)}."
-        + (" A worker died while it held that." if held >= set(lost) else "")
+        + (" A worker was killed or frozen with it." if held >= set(lost) else _TRIMMED)
         + (f" The check waited until nothing had happened for {PATIENCE} s." * (not all_read)),
     )
     unread = len(site.entries("read"))
