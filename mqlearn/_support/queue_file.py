@@ -11,6 +11,8 @@ from redis import ResponseError
 from mqlearn._support.frames import is_own, own_frames
 from mqlearn._support.lua_errors import explain_script_error
 
+DEMO_ADVICE = 'Put any code that tries it out under `if __name__ == "__main__":`.'
+
 
 class Source:
     """`copy` is the file as it was when the check began, and `original` is where it came from."""
@@ -47,9 +49,14 @@ def where(stack: traceback.StackSummary, most: int = 3) -> str:
     )
 
 
+def is_importing(stack: traceback.StackSummary) -> bool:
+    return any(frame.name == "<module>" for frame in own_frames(stack))
+
+
 def explain(error: BaseException, who: str) -> str:
     """Say what `who`, such as "`step()`", raised, and on which line."""
-    lines = where(traceback.extract_tb(error.__traceback__))
+    stack = traceback.extract_tb(error.__traceback__)
+    lines, who = where(stack), "Importing your file" if is_importing(stack) else who
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         text = f": `{error.text.strip()[:200]}`" if error.text else ""
         place = f"{Path(error.filename).name}, line {error.lineno}{text}"

@@ -71,29 +71,43 @@ STAGES = [
         "survive-a-crash",
         7,
         "`Worker(broker, lease=seconds)`",
-        "Use chapter 7's claim with a receipt. To reap, read the receipts that have run out, and "
-        "hand each to a script like your `give_back`, with the list of its task. A script cannot "
-        "block, so bring back chapter 3's doorbell: subscribe, then reap and claim, and if there "
-        "is no job, wait a second or two for a ring.",
+        "Take it in three steps, and run the check after each.\n"
+        "1. Claim and ack. Copy `CLAIM_WITH_RECEIPT` from chapter 7. In `step`, try it on the "
+        "list of each task in turn, with one sorted set `leases` for them all. The message is "
+        '`receipt.partition(":")[2]`. When the task has returned or raised, `ZREM` the receipt.\n'
+        "2. Wait. A script cannot block, so keep your `BRPOP`, but point it at a doorbell. In "
+        '`send`, also push "ring" on a list `doorbell:<task>`. In `run`, when `step` finds '
+        "nothing, block on those lists for 2 s.\n"
+        "3. Reap, at the start of each `step`. Read the receipts that have run out, as "
+        "`reap_receipts` does, and take each apart in Python to find its task. Then move it "
+        "with this script: `if redis.call('ZREM', KEYS[1], ARGV[1]) == 1 then "
+        "redis.call('RPUSH', KEYS[2], ARGV[2]) end`.",
     ),
     Stage(
         7,
         "slow-jobs",
         7,
         "no new name",
-        "While a task runs, a thread renews its lease every third of a lease, with `xx=True`. "
-        "Stop that thread with an event, in a `finally` block. If each claim has a token of its "
-        "own, a late ack removes nothing.",
+        "Chapter 7's `step` has the heartbeat that you need, and you may import `background` "
+        "from `mqlearn.lab` for it. Renew every third of the worker's own lease, with "
+        "`xx=True`. If each claim has a token of its own, a late ack removes nothing.",
     ),
     Stage(
         8,
         "retries",
         8,
         "`task(function, retry=...)`, `client.options(delay=...)` and `broker.dead()`",
-        "Keep the counts in the message, and give it an id, so that equal jobs stay apart in a "
-        "sorted set. To retry or bury is to ack and to store in one script, which stores only if "
-        "`ZREM` replied 1. Promote and reap where you claim, and let the reaper count crashes. "
-        "`options` can return a new `Client`, and a dead letter can be a `types.SimpleNamespace`.",
+        "Give each message an `id` from `uuid.uuid4().hex`, and two counts, `failures` and "
+        "`crashes`. Then take four steps, which the check tries in this order. Each needs only "
+        "your reaper's script, or a copy with another last command.\n"
+        "1. Bury: remove the receipt, and push the job and its error on a list. `dead()` reads "
+        "that list.\n"
+        "2. Delay: `options` returns a new `Client`, whose `send` uses `ZADD` on `scheduled`. "
+        "To promote is to reap that sorted set, so do both in `step`.\n"
+        "3. Retry: add 1 to `failures`. If that is under `retry.attempts`, remove the receipt "
+        "and `ZADD` the new message to `scheduled`. Otherwise bury it.\n"
+        "4. Killers: the reaper adds 1 to `crashes` in the message that it puts back. A worker "
+        "that claims a job with 5 buries it without running it.",
     ),
     Stage(
         9,
@@ -101,18 +115,19 @@ STAGES = [
         9,
         "`client.options(job_id=...)`",
         "The id is an idempotency key, so the note that it was sent and the push must be one "
-        "step. Write a script that returns at once if a key named after the id `EXISTS`, and "
-        "otherwise sets that key and queues the job.",
+        "step. Move `send`'s commands into a script, which returns at once if "
+        "`redis.call('EXISTS', note) == 1`, and otherwise does a `SET` of that note. Give each "
+        "id a key of its own, so that stage 10 can let it expire.",
     ),
     Stage(
         10,
         "results",
         10,
         "a job, which `send` returns, with `id` and `result(timeout)`",
-        "Store the outcome under the job's id, with a time to live, in the script that acks. Wrap "
-        'it, as in `{"value": None}`, to tell a result of `None` from no result. Do the same '
-        "wherever you bury a job, and give stage 9's note a time to live there too. `result` can "
-        "poll with `GET`.",
+        "Stage 9's note can hold the outcome too. In the scripts that ack and bury, `SET` it to "
+        '`{"value": ...}` or `{"error": ...}` as JSON, and then `EXPIRE` it after an hour. The '
+        "wrapping tells a result of `None` from no result. `send` returns a small object whose "
+        "`result` polls that key with `GET`, until a deadline.",
     ),
     Stage(
         11,

@@ -26,6 +26,7 @@ from mqlearn.lab._tester.machine.events import (
 shorten = functools.lru_cache(1024)(chart.shorten)
 
 _MOST_VALUES = 4
+_A_DAY = 24 * 3600
 _SQL_COMMENT = re.compile(r"^(\s*(--.*|/\*[^*]*\*/))+")
 _SCRIPTS = ("EVAL", "EVALSHA", "EVAL_RO", "EVALSHA_RO")
 _CLOCK_READINGS = ("TIME", "TTL", "PTTL")
@@ -168,6 +169,8 @@ def leaves(value: Any) -> Iterator[str]:
 
 
 def duration(seconds: float) -> str:
+    if seconds > 7 * _A_DAY:
+        return f"{seconds / _A_DAY:,.0f} days"
     if seconds >= 120 and seconds % 60 == 0:
         return f"{seconds / 60:,.0f} minutes"
     return f"{seconds:g} s"

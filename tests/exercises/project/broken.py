@@ -53,6 +53,13 @@ broken(
         "        self.taken += message is not None\n        return message",
     ),
 )
+broken("a slip that `except` hides", 1, "KeyError", ('job["kwargs"]', 'job["kwarg"]'), like=2)
+broken(
+    "a demo that never ends",
+    1,
+    "Importing your file never ends",
+    ("        return True\n", "        return True\n\n\nimport time\ntime.sleep(99)\n"),
+)
 
 broken("keywords are dropped", 2, "spread them with `**`", (', **job["kwargs"]', ""))
 broken(
@@ -102,19 +109,41 @@ broken(
     "a lost wake-up",
     4,
     "a gap between looking for a job and starting to listen",
+    ("json.dumps(job))\n", 'json.dumps(job))\n        self.r.publish("doorbell", "ring")\n'),
     (
-        "        with self.broker.doorbell(",
-        "        while not self.stopping.is_set() and self.step():\n            pass\n"
-        "        with self.broker.doorbell(",
+        "    def tasks_in_turn(",
+        """    def run(self):
+        bell = None
+        while not self.stopping.is_set():
+            if not self.step():
+                if bell is None:
+                    bell = self.broker.r.pubsub()
+                    bell.subscribe("doorbell")
+                    bell.get_message(timeout=1)
+                bell.get_message(timeout=1)
+
+    def stop(self):
+        self.stopping.set()
+
+    def tasks_in_turn(""",
     ),
-    ("                while bell.get_message():\n", "                while False:\n"),
+    ("itertools.count()\n", "itertools.count()\n        self.stopping = threading.Event()\n"),
+    ("import json\n", "import json\nimport threading\n"),
+    like=3,
+)
+broken(
+    "one list at a time",
+    4,
+    "wait for all of its tasks at once",
+    ("for task in tasks], timeout=WAIT", "for task in tasks[:1]], timeout=0.5"),
+    ("job = self.broker.take(self.tasks_in_turn())", "job = self.take()"),
     (
-        "if not self.step():\n                    bell.get_message(timeout=WAIT)",
-        "if bell.get_message(timeout=WAIT):\n"
-        "                    while not self.stopping.is_set() and self.step():\n"
-        "                        pass",
+        "    def attempt(",
+        """    def take(self):
+        return next(filter(None, (self.broker.take([t]) for t in self.tasks_in_turn())), None)
+
+    def attempt(""",
     ),
-    like=6,
 )
 broken(
     "slow to stop",
@@ -164,7 +193,7 @@ broken(
     ),
 )
 
-CLAIM = "return self.script(CLAIM, lists, time.time() + lease, uuid.uuid4().hex)"
+CLAIM = "if receipt := self.script(CLAIM, keys, time.time() + lease, uuid.uuid4().hex):"
 REQUEUE = """self.script(REQUEUE, [sorted_set, f"jobs:{job['task']}"], member, json.dumps(job))"""
 broken(
     "a claim in two steps",
@@ -172,11 +201,9 @@ broken(
     "It is nowhere in Redis. Was there a moment at which the only copy",
     (
         CLAIM,
-        "for key in lists:\n"
-        "            if message := self.r.rpop(key):\n"
+        "if message := self.r.rpop(keys[0]):\n"
         '                receipt = f"{uuid.uuid4().hex}:{message}"\n'
-        '                self.r.zadd("leases", {receipt: time.time() + lease})\n'
-        "                return receipt",
+        '                self.r.zadd("leases", {receipt: time.time() + lease})',
     ),
 )
 broken(
@@ -209,7 +236,7 @@ broken(
     "Nobody crashed. Put a job back only when its lease has run out",
     ("def reap(self):", "def reap(self, ahead=0):"),
     ("0, time.time()):", "0, time.time() + ahead):"),
-    ("        threads = [threading", "        self.broker.reap(999)\n        threads = [threading"),
+    ("        self.lease = lease\n", "        self.lease = lease\n        broker.reap(999)\n"),
 )
 broken("lease is ignored", 6, "has `lease=60`", ("self.lease = lease", "self.lease = 10"))
 broken("no token", 6, "Two equal jobs were running", ("uuid.uuid4().hex", '"token"'))
@@ -224,11 +251,12 @@ broken(
     ),
 )
 broken("two reapers both push", 6, "ran twice more", ("member) == 1", "member) >= 0"))
+broken("0 is true in Lua", 6, "In Lua even 0 counts as true", ("member) == 1", "member)"))
 broken(
     "a script rewrites the message",
     6,
     "cjson",
-    ("list, message)\n", "list, cjson.encode(cjson.decode(message)))\n"),
+    ("list, message)", "list, cjson.encode(cjson.decode(message)))"),
     ('**job["kwargs"]', '**dict(job["kwargs"])'),
 )
 
@@ -287,7 +315,8 @@ broken(
     8,
     "No crash loses a retry",
     (
-        "self.script(RETRY, [], receipt, json.dumps(job), time.time() + delay)",
+        'self.script(RETRY, ["leases", "scheduled"], '
+        "receipt, json.dumps(job), time.time() + delay)",
         'if self.r.zrem("leases", receipt):\n'
         '            self.r.zadd("scheduled", {json.dumps(job): time.time() + delay})',
     ),
@@ -296,11 +325,27 @@ broken(
     "a late failure is buried",
     8,
     "only if the ack was accepted",
-    ("== 1 then\n  redis.call('RPUSH'", ">= 0 then\n  redis.call('RPUSH'"),
+    ("== 1 then\n  redis.call('RPUSH', dead", ">= 0 then\n  redis.call('RPUSH', dead"),
 )
 
-SEND = 'self.script(SEND, [], job["task"], job["id"], json.dumps(job), due)'
-NO_TEST = ("if redis.call('EXISTS', 'job:' .. id) == 1 then return end", "")
+broken("a decorator drops retry", 8, "hand `retry` on", ("name=name, retry=retry)", "name=name)"))
+broken(
+    "ids from a counter",
+    8,
+    "equal jobs need ids that differ",
+    ("job_id = uuid.uuid4().hex", "job_id = next(NUMBERS)"),
+    ("MOST_CRASHES = 5", "MOST_CRASHES, NUMBERS = 5, itertools.count()"),
+)
+broken(
+    "each reaper counts the crash",
+    8,
+    "only one reaper can take",
+    ('job["crashes"] += 1', 'self.r.hincrby("crashes", job["id"])'),
+    ('job["crashes"] >= MOST_CRASHES', 'int(self.broker.r.hget("crashes", job["id"]) or 0) >= 3'),
+)
+
+SEND = "self.script(SEND, keys, json.dumps(job), due)"
+NO_TEST = ("if redis.call('EXISTS', note) == 1 then return end", "")
 broken(
     "the note before the push",
     9,
@@ -336,14 +381,16 @@ broken(
 broken(
     "the wrong timeout", 10, "should raise `TimeoutError`", ("raise TimeoutError", "raise OSError")
 )
-broken("results stay for ever", 10, "Redis still held more than before", (", 'EX', ttl", ""))
+broken(
+    "results stay for ever",
+    10,
+    "Redis still held more than before",
+    ("redis.call('EXPIRE', note, ttl)", ""),
+)
 
 broken(
     "a long queue is trimmed",
     11,
-    "No worker finished order-",
-    (
-        "  redis.call('PUBLISH'",
-        "  redis.call('LTRIM', 'jobs:' .. task, 0, 99)\n  redis.call('PUBLISH'",
-    ),
+    "Does anything trim the queue",
+    ("doorbell, 'ring')", "doorbell, 'ring')\n  redis.call('LTRIM', jobs, 0, 99)"),
 )

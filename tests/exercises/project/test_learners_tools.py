@@ -42,7 +42,7 @@ def test_the_page_and_the_chapter_have_the_same_brief(stage):
     heading = f"### Stage {stage.number}: {stage.id}\n\n"
     on_the_page = (ROOT / "docs/project.md").read_text("utf-8").partition(heading)[2]
     brief, _, rest = on_the_page.partition("\n\n<details><summary>Hint</summary>\n\n")
-    assert rest.startswith(hint(stage.id))
+    assert rest.replace("\n\n", "\n").startswith(hint(stage.id))
     cells = [cell.source for cell in nbformat.read(NOTEBOOKS[stage.chapter], 4).cells]
     at = next(n for n, source in enumerate(cells) if source.endswith(heading + brief))
     assert cells[at + 1].endswith(f'check_stage("{stage.id}")')

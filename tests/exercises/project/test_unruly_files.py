@@ -107,7 +107,7 @@ def test_another_file_of_the_learners_is_loaded_afresh_for_each_program():
         (TAKE, "return store.JOBS.pop(0) if store.JOBS else None"),
     )
     (verdict,) = verdicts(f"import store\n{shared}", 1)
-    assert "`step` did not call the task" in verdict.message
+    assert "`step` did not run it" in verdict.message
 
 
 def test_the_same_file_gets_the_same_verdict_on_a_busy_machine():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from mqlearn._support.frames import own_frames
-from mqlearn._support.queue_file import Source, explain, where
+from mqlearn._support.queue_file import DEMO_ADVICE, Source, explain, is_importing, where
 from mqlearn.exercises._project.judge.tasks import Attempt, Declined, Task, as_function, call_text
 from mqlearn.exercises._project.judge.trouble import Broken, NotAttempted, expect
 from mqlearn.lab._tester.machine.events import Note
@@ -56,6 +56,8 @@ class Errand:
     def finish(self, within: float = _PATIENCE, advice: str = "") -> Any:
         if not self.program.shop.scheduler.run(within, lambda: self.over):
             late = f"`{self.text}` had not returned after {within:.2g} s."
+            if is_importing(self.program.process.stack_of(self._call)):
+                late, advice = "Importing your file never ends.", DEMO_ADVICE
             raise Broken(f"{late} {advice}".strip() + self.place)
         return self.result
 
@@ -169,10 +171,12 @@ class Worker(Program):
     def _make_worker(self) -> Any:
         worker = self.module.Worker(self.broker, **self._options)
         for task in self._tasks:
-            retry = getattr(self.module, "Retry", Retry)
-            options = {"retry": retry(**task.retry)} if task.retry else {}
+            options = {"retry": self.retry(task.retry)} if task.retry else {}
             worker.task(self.function(task), **options)
         return worker
+
+    def retry(self, arguments: Mapping[str, Any]) -> Any:
+        return getattr(self.module, "Retry", Retry)(**arguments)
 
     def function(self, task: Task) -> Callable[..., object]:
         return as_function(task, self.process, self.shop.attempts)

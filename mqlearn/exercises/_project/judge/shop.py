@@ -1,5 +1,6 @@
 """The shop in which one scene is played: a Redis, a clock, and programs that use the queue."""
 
+import re
 import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -14,9 +15,17 @@ from mqlearn.lab._tester.machine.machine import Plan
 from mqlearn.lab._tester.programs.process import Process, Runaway
 from mqlearn.lab._tester.programs.scheduler import Scheduler
 from mqlearn.lab._tester.programs.strand import Strand
+from mqlearn.lab._tester.words import leaves
 
 Condition = Callable[[], object]
 _TIME_TO_EXIT = 600
+_AN_ERROR = re.compile("error|exception", re.IGNORECASE)
+
+
+class _InTurn(Plan):
+    def choose(self, movable: list[int], era: int, unfinished: int) -> int:
+        self._last = next((number for number in movable if number > self._last), movable[0])
+        return self._last
 
 
 class Shop:
@@ -70,6 +79,10 @@ class Shop:
         """Like `wait`, but the programs' steps come in another order each time."""
         self.raced = True
         return self.scheduler.run(seconds, until, self._plan or Plan())
+
+    def in_step(self, seconds: float, until: Condition) -> bool:
+        """Like `wait`, but the programs take one step each, in turn."""
+        return self.scheduler.run(seconds, until, _InTurn())
 
     def up_to_the_point(self, program: Program, seconds: float, until: Condition) -> None:
         """Like `wait`, but stop after another of `program`'s steps each time."""
@@ -145,8 +158,14 @@ class Shop:
             expect(ran <= sent, f"{how} {twice}")
 
     def whereabouts(self, order: str) -> str:
-        places = [place for place, value in self.stored().items() if order in repr(value)]
-        return f"It is in {' and '.join(places[:3])}." if places else "It is nowhere in Redis."
+        stored = self.stored()
+        places = [place for place in stored if order in repr(stored[place])]
+        if not places:
+            return "It is nowhere in Redis."
+        # The queue may have caught an error of its own, and kept it with the job.
+        texts = (text for place in places for text in leaves(stored[place]))
+        why = next((f", as `{text:.300}`" for text in texts if _AN_ERROR.search(text)), "")
+        return f"It is in {' and '.join(places[:3])}{why}."
 
     # Trouble that is the same in every scene.
 

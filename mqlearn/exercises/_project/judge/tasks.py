@@ -59,7 +59,7 @@ class Attempt:
 def call_text(name: str, /, *args: object, **kwargs: object) -> str:
     words = [*map(repr, args), *(f"{key}={value!r}" for key, value in kwargs.items())]
     text = ", ".join(words)
-    return f"{name}({text if len(text) <= 120 else text[:119] + '…'})"
+    return f"{name}({text if len(text) <= 60 else text[:59] + '…'})"
 
 
 def as_function(task: Task, worker: Process, attempts: list[Attempt]) -> Callable[..., object]:

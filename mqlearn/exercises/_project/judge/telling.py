@@ -1,6 +1,7 @@
 """Tell one run of a scene briefly, in terms of the learner's own functions."""
 
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,11 +9,13 @@ from dataclasses import replace
 
 import mqlearn
 from mqlearn._support.frames import is_own
+from mqlearn._support.lua_errors import slips_in
 from mqlearn.lab._tester.machine.events import Blocked, Command, Event, Listen, Step, TimePassed
 from mqlearn.lab._tester.machine.server import sha1_of
 from mqlearn.lab._tester.story import Story, tell
 from mqlearn.lab._tester.words import Words, shorten
 
+_A_MOMENT = re.compile(r"about (0\.0[0-4]|\S+e-)")
 _PACKAGE = os.path.dirname(mqlearn.__file__)
 _OUR_QUEUES = tuple(
     os.path.join(_PACKAGE, *folder, "")
@@ -25,16 +28,24 @@ def is_borrowed(events: Sequence[Event]) -> bool:
     return any(code.co_filename.startswith(_OUR_QUEUES) for e in events for code, _ in e.site)
 
 
+def lua_slips(events: Sequence[Event], scripts: Mapping[str, str]) -> list[str]:
+    """Some slips raise no error, and only make a script do the wrong thing."""
+    steps = (event.what for event in events if isinstance(event.what, Command))
+    sent = dict.fromkeys(step.commands[0][1] for step in steps if _is_a_script(step))
+    return [*dict.fromkeys(slip for text in sent for slip in slips_in(scripts.get(text, text)))]
+
+
 def story_of(events: Sequence[Event], raced: bool) -> Story | None:
     if not any(isinstance(event.what, Command) for event in events):
         return None
     names = _script_names()
     told = [_from_where_it_is_named(event, names) for event in _without_idle_rounds(events)]
     actors = [*dict.fromkeys(event.actor for event in told if event.actor)]
+    actors.sort(key=lambda name: "client" not in name)  # a job's journey starts on the left
     story = tell(told, actors, _QueueWords(told, names), blame=raced)
     # Here time also passes because a scene says so.
     rows = (row._replace(text=row.text.removeprefix("nobody can move, so ")) for row in story.rows)
-    return replace(story, rows=tuple(rows))
+    return replace(story, rows=tuple(row for row in rows if not _A_MOMENT.match(row.text)))
 
 
 def _is_a_script(step: Step) -> bool:

@@ -12,7 +12,7 @@ from mqlearn.exercises._project.finding import Finding
 from mqlearn.exercises._project.judge.output import Output
 from mqlearn.exercises._project.judge.promise import Promise
 from mqlearn.exercises._project.judge.shop import Shop
-from mqlearn.exercises._project.judge.telling import is_borrowed, story_of
+from mqlearn.exercises._project.judge.telling import is_borrowed, lua_slips, story_of
 from mqlearn.exercises._project.judge.trouble import Broken, NotAttempted
 from mqlearn.exercises._stages import Stage
 from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, PASSED
@@ -127,6 +127,8 @@ class Trial:
         return Run(shop.points, route, finding)
 
     def _failure(self, promise: Promise, what: str, shop: Shop) -> Finding:
+        slips = lua_slips(shop.scheduler.events, self._world.server.scripts)
+        what += "".join(f"\nLook at your script too. {slip}" for slip in slips if slip not in what)
         message = f"This promise broke: {promise.words}\n{what}{self._output.last_lines()}"
         story = story_of(shop.scheduler.events[shop.story_begins :], shop.raced)
         return Finding(FAILED, message, promise.words, story)

@@ -35,7 +35,7 @@ class Client:
     def __init__(self, broker):
         self.broker = broker
 
-    def send(self, name, /, *args, **kwargs):
+    def send(self, name, /, *args, **kwargs):  # the / lets a job have a keyword called `name` too
         """Ask a worker to call the task `name` with these arguments."""
         self.broker.send({"task": name, "args": args, "kwargs": kwargs})
 

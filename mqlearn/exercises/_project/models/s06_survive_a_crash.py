@@ -3,7 +3,7 @@
 jobs:<task>       a list of the messages that wait, with the oldest on the right
 leases            a sorted set of receipts, each "<token>:<message>", scored by its deadline
 dead              a list of the jobs that failed, each with its error
-doorbell:<task>   a channel, which rings when a job is sent
+doorbell:<task>   a list that gets a ring for each job that is sent, to wake a worker
 """
 
 import functools
@@ -13,25 +13,26 @@ import threading
 import time
 import uuid
 
-WAIT = 1  # seconds for which an idle worker waits, before it looks round again
+WAIT = 2  # seconds for which an idle worker waits, before it looks round again
 
 CLAIM = """
+local jobs, leases, doorbell = KEYS[1], KEYS[2], KEYS[3]
 local deadline, token = ARGV[1], ARGV[2]
-for _, list in ipairs(KEYS) do
-  local message = redis.call('RPOP', list)
-  if message then
-    local receipt = token .. ':' .. message
-    redis.call('ZADD', 'leases', deadline, receipt)
-    return receipt
-  end
+local message = redis.call('RPOP', jobs)
+if not message then
+  redis.call('DEL', doorbell)  -- any rings that are left are for jobs that have gone
+  return false
 end
+local receipt = token .. ':' .. message
+redis.call('ZADD', leases, deadline, receipt)
+return receipt
 """
 
 # Two workers may both try this, and ZREM replies 1 to only one of them.
 REQUEUE = """
 local set, list, member, message = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
 if redis.call('ZREM', set, member) == 1 then
-  redis.call('LPUSH', list, message)
+  redis.call('RPUSH', list, message)  -- to the front, for it has waited already
 end
 """
 
@@ -52,18 +53,20 @@ class Broker:
     def send(self, job):
         with self.r.pipeline() as transaction:
             transaction.lpush(f"jobs:{job['task']}", json.dumps(job))
-            transaction.publish(f"doorbell:{job['task']}", "ring")
+            transaction.lpush(f"doorbell:{job['task']}", "ring")
             transaction.execute()
 
-    def doorbell(self, tasks):
-        bell = self.r.pubsub()
-        bell.subscribe(*[f"doorbell:{task}" for task in tasks])
-        return bell
+    def wait_for_a_ring(self, tasks):
+        """A ring stays on its list until it is popped, so no wake-up can be lost."""
+        self.r.brpop([f"doorbell:{task}" for task in tasks], timeout=WAIT)
 
     def claim(self, tasks, lease):
         """Borrow a job for the first of `tasks` that has one. Return its receipt, or None."""
-        lists = [f"jobs:{task}" for task in tasks]
-        return self.script(CLAIM, lists, time.time() + lease, uuid.uuid4().hex)
+        for task in tasks:
+            keys = [f"jobs:{task}", "leases", f"doorbell:{task}"]
+            if receipt := self.script(CLAIM, keys, time.time() + lease, uuid.uuid4().hex):
+                return receipt
+        return None
 
     def reap(self):
         for receipt in self.r.zrangebyscore("leases", 0, time.time()):
@@ -87,7 +90,7 @@ class Client:
     def __init__(self, broker):
         self.broker = broker
 
-    def send(self, name, /, *args, **kwargs):
+    def send(self, name, /, *args, **kwargs):  # the / lets a job have a keyword called `name` too
         """Ask a worker to call the task `name` with these arguments."""
         self.broker.send({"task": name, "args": args, "kwargs": kwargs})
 
@@ -126,13 +129,9 @@ class Worker:
 
     def work(self):
         """Each thread takes a job only when it is free, so the rest stay in Redis."""
-        with self.broker.doorbell(self.functions) as bell:
-            bell.get_message(timeout=WAIT)  # the confirmation: subscribe first, and then look
-            while not self.stopping.is_set():
-                while bell.get_message():
-                    pass  # one look answers all the rings so far
-                if not self.step():
-                    bell.get_message(timeout=WAIT)
+        while not self.stopping.is_set():
+            if not self.step():
+                self.broker.wait_for_a_ring(self.functions)
 
     def step(self):
         """Run one job, and say whether there was one."""

@@ -5,7 +5,7 @@ scheduled         a sorted set of messages, each scored by the time at which it 
 leases            a sorted set of receipts, each "<token>:<message>", scored by its deadline
 job:<id>          empty from when the job is sent; when it ends, its outcome, which expires
 dead              a list of the jobs that were given up, each with its error
-doorbell:<task>   a channel, which rings when a job is sent
+doorbell:<task>   a list that gets a ring for each job that is sent, to wake a worker
 """
 
 import functools
@@ -18,55 +18,59 @@ from types import SimpleNamespace
 
 from mqlearn import JobFailed
 
-WAIT = 1  # seconds for which an idle worker waits, before it looks round again
+WAIT = 2  # seconds for which an idle worker waits, before it looks round again
 MOST_CRASHES = 5
 RESULT_TTL = 3600
 
 SEND = """
-local task, id, message, due = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-if redis.call('EXISTS', 'job:' .. id) == 1 then return end  -- it has been sent before
-redis.call('SET', 'job:' .. id, '')
+local note, jobs, doorbell, scheduled = unpack(KEYS)
+local message, due = ARGV[1], ARGV[2]
+if redis.call('EXISTS', note) == 1 then return end  -- it has been sent before
+redis.call('SET', note, '')
 if due == 'now' then
-  redis.call('LPUSH', 'jobs:' .. task, message)
-  redis.call('PUBLISH', 'doorbell:' .. task, 'ring')
+  redis.call('LPUSH', jobs, message)
+  redis.call('LPUSH', doorbell, 'ring')
 else
-  redis.call('ZADD', 'scheduled', due, message)
+  redis.call('ZADD', scheduled, due, message)
 end
 """
 
 CLAIM = """
+local jobs, leases, doorbell = KEYS[1], KEYS[2], KEYS[3]
 local deadline, token = ARGV[1], ARGV[2]
-for _, list in ipairs(KEYS) do
-  local message = redis.call('RPOP', list)
-  if message then
-    local receipt = token .. ':' .. message
-    redis.call('ZADD', 'leases', deadline, receipt)
-    return receipt
-  end
+local message = redis.call('RPOP', jobs)
+if not message then
+  redis.call('DEL', doorbell)  -- any rings that are left are for jobs that have gone
+  return false
 end
+local receipt = token .. ':' .. message
+redis.call('ZADD', leases, deadline, receipt)
+return receipt
 """
 
 # Two workers may both try this, and ZREM replies 1 to only one of them.
 REQUEUE = """
 local set, list, member, message = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
 if redis.call('ZREM', set, member) == 1 then
-  redis.call('LPUSH', list, message)
+  redis.call('RPUSH', list, message)  -- to the front, for it has waited already
 end
 """
 
 # A worker that has lost its lease must change nothing, so these two also go by ZREM's reply.
 RETRY = """
-local receipt, message, due = ARGV[1], ARGV[2], ARGV[3]
-if redis.call('ZREM', 'leases', receipt) == 1 then
-  redis.call('ZADD', 'scheduled', due, message)
+local leases, scheduled, receipt, message, due = KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3]
+if redis.call('ZREM', leases, receipt) == 1 then
+  redis.call('ZADD', scheduled, due, message)
 end
 """
 
 FINISH = """
-local receipt, id, outcome, ttl, letter = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-if redis.call('ZREM', 'leases', receipt) == 1 then
-  redis.call('SET', 'job:' .. id, outcome, 'EX', ttl)
-  if letter then redis.call('RPUSH', 'dead', letter) end
+local leases, dead, note = unpack(KEYS)
+local receipt, outcome, ttl, letter = unpack(ARGV)
+if redis.call('ZREM', leases, receipt) == 1 then
+  redis.call('SET', note, outcome)
+  redis.call('EXPIRE', note, ttl)
+  if letter ~= '' then redis.call('RPUSH', dead, letter) end
 end
 """
 
@@ -86,17 +90,20 @@ class Broker:
 
     def send(self, job, delay):
         due = time.time() + delay if delay else "now"
-        self.script(SEND, [], job["task"], job["id"], json.dumps(job), due)
+        keys = [f"job:{job['id']}", f"jobs:{job['task']}", f"doorbell:{job['task']}", "scheduled"]
+        self.script(SEND, keys, json.dumps(job), due)
 
-    def doorbell(self, tasks):
-        bell = self.r.pubsub()
-        bell.subscribe(*[f"doorbell:{task}" for task in tasks])
-        return bell
+    def wait_for_a_ring(self, tasks):
+        """A ring stays on its list until it is popped, so no wake-up can be lost."""
+        self.r.brpop([f"doorbell:{task}" for task in tasks], timeout=WAIT)
 
     def claim(self, tasks, lease):
         """Borrow a job for the first of `tasks` that has one. Return its receipt, or None."""
-        lists = [f"jobs:{task}" for task in tasks]
-        return self.script(CLAIM, lists, time.time() + lease, uuid.uuid4().hex)
+        for task in tasks:
+            keys = [f"jobs:{task}", "leases", f"doorbell:{task}"]
+            if receipt := self.script(CLAIM, keys, time.time() + lease, uuid.uuid4().hex):
+                return receipt
+        return None
 
     def renew(self, receipt, lease):
         # With `xx`, a late heartbeat cannot bring back a lease that was acked or reaped.
@@ -115,16 +122,16 @@ class Broker:
     def requeue(self, job, sorted_set, member):
         self.script(REQUEUE, [sorted_set, f"jobs:{job['task']}"], member, json.dumps(job))
 
-    def ack(self, job, receipt, outcome):
-        self.script(FINISH, [], receipt, job["id"], outcome, RESULT_TTL)
+    def ack(self, job, receipt, outcome, letter=""):
+        keys = ["leases", "dead", f"job:{job['id']}"]
+        self.script(FINISH, keys, receipt, outcome, RESULT_TTL, letter)
 
     def retry(self, job, receipt, delay):
-        self.script(RETRY, [], receipt, json.dumps(job), time.time() + delay)
+        self.script(RETRY, ["leases", "scheduled"], receipt, json.dumps(job), time.time() + delay)
 
     def bury(self, job, receipt, error):
         letter = json.dumps({**job, "error": error})
-        outcome = json.dumps({"error": error})
-        self.script(FINISH, [], receipt, job["id"], outcome, RESULT_TTL, letter)
+        self.ack(job, receipt, json.dumps({"error": error}), letter)
 
     def outcome(self, job_id):
         """Return {"value": ...} or {"error": ...}, or None if the job has not ended."""
@@ -163,7 +170,7 @@ class Client:
         """Return a client whose jobs wait `delay` seconds, or have the id `job_id`."""
         return Client(self.broker, self.delay if delay is None else delay, job_id or self.job_id)
 
-    def send(self, name, /, *args, **kwargs):
+    def send(self, name, /, *args, **kwargs):  # the / lets a job have a keyword called `name` too
         """Ask a worker to call the task `name` with these arguments."""
         job_id = self.job_id or uuid.uuid4().hex  # keeps equal jobs apart in a sorted set
         job = {"id": job_id, "task": name, "args": args, "kwargs": kwargs}
@@ -207,13 +214,9 @@ class Worker:
 
     def work(self):
         """Each thread takes a job only when it is free, so the rest stay in Redis."""
-        with self.broker.doorbell(self.functions) as bell:
-            bell.get_message(timeout=WAIT)  # the confirmation: subscribe first, and then look
-            while not self.stopping.is_set():
-                while bell.get_message():
-                    pass  # one look answers all the rings so far
-                if not self.step():
-                    bell.get_message(timeout=WAIT)
+        while not self.stopping.is_set():
+            if not self.step():
+                self.broker.wait_for_a_ring(self.functions)
 
     def step(self):
         """Run one job, and say whether there was one."""

@@ -15,8 +15,8 @@ def one_job(shop: Shop) -> None:
     expect(shop.stored(), f"`send` left nothing in Redis. {_ONLY_REDIS} Use the broker's `r`.")
     shop.worker("till").step()
     where = shop.whereabouts("order-1")
-    advice = _ONLY_REDIS if "nowhere" in where else "Is that where the worker looks?"
-    expect(shop.attempts, f"`step` did not call the task for order-1. {where} {advice}")
+    advice = _ONLY_REDIS if "nowhere" in where else ""
+    expect(shop.attempts, f"order-1 was sent, and `step` did not run it. {where} {advice}")
     expect(
         list(map(str, shop.attempts)) == ["charge('order-1')"],
         f"It should call `charge('order-1')`, and it called `{listed(shop.attempts)}`.",
@@ -41,21 +41,6 @@ def step_says(shop: Shop) -> None:
     expect(not said, f"No job was left, and `step` returned {said!r}.")
 
 
-@promise("Jobs run first in, first out.", each=[[1, 2], [5, 11, 2, 9, 1, 12, 7, 3, 10, 8, 6, 4]])
-def first_in_first_out(shop: Shop, numbers: list[int]) -> None:
-    sent = [f"order-{number}" for number in numbers]
-    till = shop.worker("till")
-    shop.send(*sent[:10])
-    till.step()
-    shop.send(*sent[10:])
-    till.drain()
-    expect(
-        shop.orders == sent,
-        f"Sent {listed(sent, 12)}; ran {listed(shop.orders, 12)}. "
-        "Jobs must join the queue at one end, and leave it at the other.",
-    )
-
-
 @promise("Two equal jobs both run.", each=["one client", "two clients"])
 def equal_jobs(shop: Shop, senders: str) -> None:
     first = shop.client()
@@ -67,6 +52,22 @@ def equal_jobs(shop: Shop, senders: str) -> None:
         "order-1",
         lost="A set or a sorted set keeps one copy of each member, and each client's own counter "
         "starts at the same number. `uuid.uuid4().hex` makes an id that no other job has.",
+    )
+
+
+@promise("Jobs run first in, first out.", each=[[1, 2], [5, 11, 2, 9, 1, 12, 7, 3, 10, 8, 6, 4]])
+def first_in_first_out(shop: Shop, numbers: list[int]) -> None:
+    sent = [f"order-{number}" for number in numbers]
+    till = shop.worker("till")
+    shop.send(*sent[:10])
+    till.step()
+    shop.send(*sent[10:])
+    till.drain()
+    shop.expect_once_each(*sent)
+    expect(
+        shop.orders == sent,
+        f"Sent {listed(sent, 12)}; ran {listed(shop.orders, 12)}. "
+        "Jobs must join the queue at one end, and leave it at the other.",
     )
 
 

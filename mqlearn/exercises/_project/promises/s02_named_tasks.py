@@ -24,7 +24,7 @@ VALUES = [
     2**60 + 1,
     {"items": [["mug", 2], []], "gift": True},
 ]
-_TASKS = ("charge", "email", "ship")
+TASKS = ("charge", "email", "ship")
 _TURNS = 30
 
 
@@ -120,10 +120,10 @@ def raising(shop: Shop) -> None:
     )
 
 
-@promise("No task starves.", each=_TASKS)
+@promise("No task starves.", each=TASKS)
 def taking_turns(shop: Shop, rare: str) -> None:
-    client, till = shop.client(), shop.worker("till", *map(Task, _TASKS))
-    busy = [task for task in _TASKS if task != rare]
+    client, till = shop.client(), shop.worker("till", *map(Task, TASKS))
+    busy = [task for task in TASKS if task != rare]
     for task in busy:
         client.send(task, "order-2")
     client.send(rare, "order-1")

@@ -26,8 +26,8 @@ def expect_once_each_in_the_end(shop: Shop, *orders: str) -> None:
     each=[["order-1"], ["order-1", "order-2"], ["order-1", "order-1"]],
 )
 def two_workers(shop: Shop, orders: list[str]) -> None:
+    workers = [shop.worker("till").set_up(), shop.worker("office").set_up()]
     shop.send(*orders)
-    workers = [shop.worker("till"), shop.worker("office")]
     steps = [worker.begin_step() for worker in workers]
     race(shop, *steps)
     for worker, step in zip(workers, steps, strict=True):
@@ -37,6 +37,13 @@ def two_workers(shop: Shop, orders: list[str]) -> None:
             f"The {worker.name} ran {'a' if ran else 'no'} job; `step` returned {step.result!r}.",
         )
     expect_once_each_in_the_end(shop, *orders)
+
+
+@promise("Two workers can start at once.", "in every order")
+def two_starts(shop: Shop) -> None:
+    race(shop, shop.worker("till").begin_step(), shop.worker("office").begin_step())
+    shop.send("order-1")
+    expect_once_each_in_the_end(shop, "order-1")
 
 
 @promise("A job that is sent while a worker takes another runs once.", "in every order")

@@ -6,6 +6,7 @@ from mqlearn.exercises._project.judge.promise import promise
 from mqlearn.exercises._project.judge.shop import Shop
 from mqlearn.exercises._project.judge.tasks import Task
 from mqlearn.exercises._project.judge.trouble import expect
+from mqlearn.exercises._project.promises.s02_named_tasks import TASKS
 
 PROMPTLY = 0.1
 _MOST_A_SECOND, _IDLE_SPELL = 5, 20
@@ -22,8 +23,14 @@ def expect_a_prompt_start(shop: Shop, order: str, advice: str) -> None:
 
 
 def expect_it_to_stop(shop: Shop, worker: Worker, run: Errand, busy_for: float = 0) -> None:
-    stop = worker.stop()
-    if not shop.wait(busy_for + _STOPS_WITHIN, lambda: run.over and stop.over):
+    stop, earlier = worker.stop(), len(shop.attempts)
+    stopped = shop.wait(busy_for + _STOPS_WITHIN, lambda: run.over and stop.over)
+    expect(
+        len(shop.attempts) == earlier,
+        f"After `stop()` it still started {listed(shop.orders[earlier:])}. Look at the flag before "
+        "every job, and take none before there is a thread free for it.",
+    )
+    if not stopped:
         late = stop if run.over else run
         expect(
             False,
@@ -64,14 +71,14 @@ def quiet(shop: Shop) -> None:
         )
 
 
-@promise(f"A job wakes an idle worker within {PROMPTLY} s, whenever it is sent.")
-def woken(shop: Shop) -> None:
+@promise(f"A job wakes an idle worker within {PROMPTLY} s, whenever it is sent.", each=TASKS)
+def woken(shop: Shop, task: str) -> None:
     client = shop.client()
-    shop.worker("till", Task("charge"), Task("ship")).run()
-    for number, pause in enumerate([0.53, 0.04, 1.31, 2.07, 0.22, 12.45], 1):
+    shop.worker("till", *map(Task, TASKS)).run()
+    for number, pause in enumerate([0.03, 0.53, 0.04, 1.31, 2.07, 6.45], 1):
         shop.wait(pause)
-        client.send("ship" if number % 2 else "charge", f"order-{number}")
-        advice = "A job must end the worker's wait, whichever of its tasks the job is for."
+        client.send(task, f"order-{number}")
+        advice = "A job must end the worker's wait, so wait for all of its tasks at once."
         expect_a_prompt_start(shop, f"order-{number}", advice)
         shop.start_the_story_here()
 
@@ -135,7 +142,6 @@ def stops_gently(shop: Shop) -> None:
     shop.wait(1)
     expect_it_to_stop(shop, till, run, busy_for=4.1)
     expect(shop.done("order-1"), "`run` returned while order-1 was still running.")
-    expect(not shop.started("order-2"), "It started order-2 after it had been told to stop.")
     till.crash("exits")
     shop.worker("office").drain()
     shop.expect_once_each("order-1", "order-2")

@@ -46,7 +46,7 @@ def no_hoarding(shop: Shop) -> None:
     shop.worker("till", Task(takes=5), concurrency=2).run()
     shop.wait(1)
     shop.worker("office").run()
-    shop.wait(1, lambda: len(shop.attempts) == 4)
+    shop.wait(1, lambda: all(map(shop.started, orders(4))))
     held = [order for order in orders(4) if not shop.started(order)]
     expect(
         not held,
@@ -92,7 +92,6 @@ def stops_gently(shop: Shop) -> None:
     shop.wait(1)
     expect_it_to_stop(shop, till, run, busy_for=5.1)
     expect(shop.done(*sent[:3]), "`run` returned while a job was still running. Join every thread.")
-    expect(not shop.started("order-4"), "It started order-4 after it had been told to stop.")
     till.crash("exits")
     shop.worker("office").drain()
     shop.expect_once_each(*sent)

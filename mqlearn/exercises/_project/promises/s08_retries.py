@@ -11,7 +11,10 @@ from mqlearn.exercises._project.judge.tasks import Task
 from mqlearn.exercises._project.judge.trouble import expect
 from mqlearn.exercises._project.promises.s02_named_tasks import VALUES, same
 from mqlearn.exercises._project.promises.s06_survive_a_crash import (
+    LEASE,
+    back_within,
     carry_on,
+    crash_in_a_job,
     expect_done,
     expect_unchanged,
     hire,
@@ -77,8 +80,9 @@ def buried(shop: Shop) -> None:
 def delayed(shop: Shop) -> None:
     client = shop.client()
     hire(shop, "till").run()
-    for order, delay in (("order-3", 3600), ("order-1", 20), ("order-1", 20)):
-        client.send_with(order, delay=delay)
+    for sender in (client, shop.client("second client")):
+        sender.send_with("order-1", delay=20)
+    client.send_with("order-3", delay=3600)
     client.send("charge", "order-2")
     shop.wait(1, lambda: shop.started("order-2"))
     expect(
@@ -89,7 +93,10 @@ def delayed(shop: Shop) -> None:
     shop.wait(20 + _LATE, lambda: shop.done("order-1", "order-1"))
     for attempt in shop.started("order-1") + shop.started("order-3"):
         expect_a_wait(attempt.order, attempt.began, 20 if attempt.order == "order-1" else 3600, "")
-    lost = "An idle worker has to promote the jobs that are due, and keep equal jobs apart."
+    lost = (
+        "An idle worker has to promote the jobs that are due, and equal jobs need ids that differ, "
+        "also between two clients."
+    )
     shop.expect_once_each("order-1", "order-1", lost=f"{shop.whereabouts('order-1')} {lost}")
 
 
@@ -120,6 +127,21 @@ def retried(shop: Shop) -> None:
     expect_unchanged(shop, "order-1")
     shop.wait(0.5)
     expect(not dead_letters(shop), "order-1 worked at its second attempt, and is a dead letter.")
+
+
+@promise("`retry` works in a decorator too.")
+def decorated(shop: Shop) -> None:
+    shop.send("order-1")
+    till = hire(shop, "till", Task("ship"))
+    charge = till.function(Task(fails={"order-1": 1}))
+    text = "@worker.task(retry=Retry(...))"
+    till.begin(text, lambda: till.worker.task(retry=till.retry(SOON))(charge)).finish()
+    till.run()
+    expect(
+        shop.wait(5 + _LATE, lambda: shop.done("order-1")),
+        "order-1 raised once, and was not tried again. Does `task` hand `retry` on, when it is "
+        "called with no function?",
+    )
 
 
 @promise("Retries back off as `retry.delay(failures)` says, up to `retry.attempts` runs in all.")
@@ -184,6 +206,8 @@ def kill_workers_with(shop: Shop, order: str, task: Task) -> None:
         if not carry_on(shop, kills_again, task, name="worker"):
             return
         killed += 1
+        if killed == _MOST_DELIVERIES - 1:
+            shop.start_the_story_here()
     expect(
         False,
         f"{order} has killed {_MOST_DELIVERIES + 1} workers. A dead worker cannot count, so count "
@@ -205,6 +229,21 @@ def killer(shop: Shop, retry: Mapping[str, int] | None) -> None:
         f"says why. The dead letters are: {listed(letters)}.",
     )
     expect_done(shop, "order-2")
+
+
+@promise("One crash counts once, however many workers reap.")
+def counted_once(shop: Shop) -> None:
+    shop.send("order-1")
+    crash_in_a_job(shop)
+    shop.skip(LEASE + 2)
+    shop.start_the_story_here()
+    for worker in [hire(shop, f"reaper {n}").set_up() for n in (1, 2, 3)]:
+        worker.run()
+    expect(
+        shop.in_step(back_within(LEASE), lambda: shop.done("order-1")),
+        f"order-1 had lost one worker, and never came back. {shop.whereabouts('order-1')} Count "
+        "a crash in the step that ends the lease, which only one reaper can take.",
+    )
 
 
 @promise("No crash loses a retry.", "after every change")
@@ -267,6 +306,9 @@ def late_failure(shop: Shop, retry: Mapping[str, object] | None) -> None:
     till.thaw()
     step.finish()
     shop.wait(5 + _LATE, lambda: len(shop.attempts) > 2)
-    advice = "Store the retry or the dead letter only if the ack was accepted."
+    advice = (
+        "Store the retry or the dead letter only if the ack was accepted, and let no late "
+        "heartbeat bring the lease back."
+    )
     expect(len(shop.attempts) <= 2, f"The office finished order-1, and it ran again. {advice}")
     expect(not dead_letters(shop), f"The office finished order-1, and it is dead. {advice}")

@@ -178,8 +178,8 @@ def long_wait(shop: Shop) -> None:
 def expiring(shop: Shop) -> None:
     client = shop.client()
     before = _left_after_a_month(shop, client, range(4))
-    shop.start_the_story_here()
     after = _left_after_a_month(shop, client, range(4, 4 + _MANY))
+    shop.start_the_story_here()  # the keys say it all
     expect(
         after.total() - before.total() < _MANY * 0.4,
         f"A month after {_MANY} more jobs had finished, Redis still held more than before, in "
