@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mqlearn._support.process import KeptProcess
-from mqlearn.exercises import progress
+from mqlearn.exercises import progress, solution
 from mqlearn.lab import wait_until
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -113,6 +113,7 @@ def test_a_learners_first_hour(page):
     page.screenshot(path="slider.png")
 
     after_a_restart_the_first_cell_is_enough(page, chapter)
+    the_queue_is_written_beside_the_notebook(page, chapter)
     the_glossary_opens(page)
     the_scheduler_can_be_played(page)
     the_terminal_has_the_command(page)
@@ -141,6 +142,35 @@ def after_a_restart_the_first_cell_is_enough(page, chapter):
     for words in ("Hint.", "[x] fifo-send", "not attempted yet"):
         expect(cell.locator(".jp-OutputArea")).to_contain_text(words)
     page.screenshot(path="restarted.png")
+
+
+def the_queue_is_written_beside_the_notebook(page, chapter):
+    chapter.get_by_role("link", name="open beside this notebook").click()
+    briefs = page.locator(".jp-MarkdownViewer")
+    briefs.get_by_text("Hint", exact=True).first.click()
+    expect(briefs.get_by_text("is a good start")).to_be_visible()
+    page.screenshot(path="briefs.png")
+    menu(page, "File", "Close Tab")
+
+    page.locator(".jp-DirListing-item", has_text="myqueue.py").dblclick()
+    page.get_by_role("tab", name="myqueue.py").hover()
+    page.mouse.down()
+    page.mouse.move(1230, 450, steps=10)
+    page.mouse.up()
+    editor, cell = page.locator(".jp-FileEditor"), chapter.locator(".jp-CodeCell").last
+    expect(editor).to_be_visible()
+    expect(chapter).to_be_visible()
+    for source, words in [(solution(1).replace("rpop", "lpop"), "failed"), (solution(1), "passed")]:
+        editor.locator(".cm-line").first.click()
+        page.keyboard.press("Control+a")
+        page.keyboard.insert_text(source)
+        page.keyboard.press("Control+s")
+        wait_until(lambda saved=source: Path(FOLDER, "myqueue.py").read_text() == saved, 120)
+        run_cell(page, cell)
+        expect(cell.locator(".jp-OutputArea")).to_contain_text(f"Stage 1, first-job: {words}")
+        expect(cell.locator(".jp-OutputArea img")).to_have_count(int(words == "failed"))
+        page.screenshot(path=f"queue-{words}.png")
+    assert progress(Path(FOLDER)).stages["first-job"]
 
 
 def the_glossary_opens(page):

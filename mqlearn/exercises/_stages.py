@@ -71,7 +71,7 @@ STAGES = [
         "survive-a-crash",
         7,
         "`Worker(broker, lease=seconds)`",
-        "Take it in three steps, and run the check after each.\n"
+        "Take it in three steps. After the first, stage 4 fails until you take the second.\n"
         "1. Claim and ack. Copy `CLAIM_WITH_RECEIPT` from chapter 7. In `step`, try it on the "
         "list of each task in turn, with one sorted set `leases` for them all. The message is "
         '`receipt.partition(":")[2]`. When the task has returned or raised, `ZREM` the receipt.\n'
@@ -97,17 +97,20 @@ STAGES = [
         "retries",
         8,
         "`task(function, retry=...)`, `client.options(delay=...)` and `broker.dead()`",
-        "Give each message an `id` from `uuid.uuid4().hex`, and two counts, `failures` and "
-        "`crashes`. Then take four steps, which the check tries in this order. Each needs only "
-        "your reaper's script, or a copy with another last command.\n"
-        "1. Bury: remove the receipt, and push the job and its error on a list. `dead()` reads "
-        "that list.\n"
-        "2. Delay: `options` returns a new `Client`, whose `send` uses `ZADD` on `scheduled`. "
-        "To promote is to reap that sorted set, so do both in `step`.\n"
-        "3. Retry: add 1 to `failures`. If that is under `retry.attempts`, remove the receipt "
-        "and `ZADD` the new message to `scheduled`. Otherwise bury it.\n"
-        "4. Killers: the reaper adds 1 to `crashes` in the message that it puts back. A worker "
-        "that claims a job with 5 buries it without running it.",
+        "Give each message an `id` from `uuid.uuid4().hex`, and `failures` and `crashes`, "
+        "both 0. Then take four steps, and run the check after each.\n"
+        "1. Bury. Your reaper's script will do, with the list `dead` in place of the task's, "
+        "and the job with an `error` as the message. `dead()` returns that list, each item "
+        "through `json.loads`.\n"
+        "2. Delay. `options` returns a new `Client`, whose `send` does a `ZADD` on "
+        "`scheduled`, as chapter 8's `schedule` does. Call a new `promote` beside `reap`. It "
+        "is a copy that reads `scheduled`, whose members are plain messages, with no token to "
+        "cut off.\n"
+        "3. Retry. Add 1 to `failures`. If that is under `retry.attempts`, use a copy of the "
+        "reaper's script that ends in `redis.call('ZADD', KEYS[2], ARGV[3], ARGV[2])`, with "
+        "the time due as `ARGV[3]`. Otherwise bury the job.\n"
+        "4. Killers. `reap`, but not `promote`, adds 1 to `crashes` in the message that it "
+        "puts back. A worker that claims a job with 5 buries it without running it.",
     ),
     Stage(
         9,
@@ -115,19 +118,22 @@ STAGES = [
         9,
         "`client.options(job_id=...)`",
         "The id is an idempotency key, so the note that it was sent and the push must be one "
-        "step. Move `send`'s commands into a script, which returns at once if "
-        "`redis.call('EXISTS', note) == 1`, and otherwise does a `SET` of that note. Give each "
-        "id a key of its own, so that stage 10 can let it expire.",
+        "step. Move `send`'s commands into a script, with an `if ... then ... else ... end` "
+        "for the delay. It returns at once if `redis.call('EXISTS', note) == 1`, and "
+        "otherwise first sets that note to `''`. Give each id a key of its own, so that stage "
+        "10 can let it expire.",
     ),
     Stage(
         10,
         "results",
         10,
         "a job, which `send` returns, with `id` and `result(timeout)`",
-        "Stage 9's note can hold the outcome too. In the scripts that ack and bury, `SET` it to "
-        '`{"value": ...}` or `{"error": ...}` as JSON, and then `EXPIRE` it after an hour. The '
-        "wrapping tells a result of `None` from no result. `send` returns a small object whose "
-        "`result` polls that key with `GET`, until a deadline.",
+        "Stage 9's note can hold the outcome too: it is `''` until the job ends. Write one "
+        "script that both acks and buries. If `ZREM` replies 1, it does a `SET` of the note "
+        "and then an `EXPIRE`, and pushes a dead letter if it was given one. Make the outcome "
+        'in Python, as the JSON of `{"value": ...}` or `{"error": ...}`, which tells a result '
+        "of `None` from no result. `send` returns a small object whose `result` polls the "
+        "note with `GET`, until a deadline.",
     ),
     Stage(
         11,

@@ -19,7 +19,7 @@ from mqlearn.exercises._stages import STAGES, Stage, find_stage
 from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, PASSED, SKIPPED, Verdict
 from mqlearn.lab._tester.picture import draw_story
 
-_SLOW_STAGES = (6, 8)  # these get a process of their own, and so a second core
+_SLOW_STAGES = (6, 8)  # each of these gets a process of its own, to use more cores
 _NO_MARK = " It earns no mark, because the queue that did the work is mqlearn's."
 
 
@@ -98,11 +98,11 @@ def _findings(copy: Path, original: Path, stages: list[Stage]) -> Iterator[tuple
     pretend = [stage for stage in stages if stage is not STAGES[-1]]
     with ExitStack() as undo:
         judges: dict[Stage, _Judge] = {}
-        for slow in (False, True):
-            if share := [stage for stage in pretend if (stage.number in _SLOW_STAGES) == slow]:
-                judge = _Judge(copy, original, share)
-                undo.callback(judge.process.kill)
-                judges |= dict.fromkeys(share, judge)
+        quick = [stage for stage in pretend if stage.number not in _SLOW_STAGES]
+        for share in [quick, *([stage] for stage in pretend if stage not in quick)]:
+            judge = _Judge(copy, original, share)
+            undo.callback(judge.process.kill)
+            judges |= dict.fromkeys(share, judge)
         for stage in pretend:
             yield stage, judges[stage].finding_on(stage)
     if STAGES[-1] in stages:

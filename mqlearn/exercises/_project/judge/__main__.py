@@ -48,7 +48,6 @@ def main(copy: str, original: str, *numbers: str) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         gc.disable()
         for stage in map(find_stage, numbers):
-            gc.freeze()  # so that collecting between runs is quick
             finding = _watched(Trial(stage, source, world, output).judge, alarm)
             finding.save(folder / f"{stage.number}.json")
             if finding.status != PASSED:

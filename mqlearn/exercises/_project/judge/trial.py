@@ -4,7 +4,7 @@ import gc
 import importlib
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from mqlearn._support.queue_file import Source, explain, where
@@ -21,8 +21,8 @@ from mqlearn.lab._tester.programs.process import Runaway
 from mqlearn.lab._tester.programs.scheduler import Scheduler
 from mqlearn.lab._tester.search import NotRepeatable, Route, Search
 
-# Limits are counted in runs and not in seconds, so that a busy machine reaches the same verdict.
-MOST_ORDERS = 1000
+# Limits are counted in work and not in seconds, so that a busy machine reaches the same verdict.
+_MOST_TURNS_IN_A_RACE = 120_000
 _RUNS_TO_SHORTEN_A_FAILURE = 40
 
 
@@ -50,16 +50,21 @@ class Trial:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             return Finding(FAILED, explain(error, "Reading the file"))
         scenes = importlib.import_module(f"mqlearn.exercises._project.promises.{self._stage.stem}")
-        for promise in (value for value in vars(scenes).values() if isinstance(value, Promise)):
+        promises = [value for value in vars(scenes).values() if isinstance(value, Promise)]
+        for held, promise in enumerate(promises):
             for case in [(case,) for case in promise.cases] or [()]:
-                for run in self._runs_of(promise, case):
-                    if run.finding:
-                        return run.finding
+                if finding := next(
+                    (r.finding for r in self._runs_of(promise, case) if r.finding), None
+                ):
+                    so_far = (
+                        f"\nYou have got through {held} of this stage's {len(promises)} scenes."
+                    )
+                    return replace(finding, message=finding.message + so_far * bool(held))
         message = f"Every promise held, in {self._runs:,} runs."
         if self._left_orders_untried:
             message += (
-                f" Your queue has more than {MOST_ORDERS:,} orders of steps in one race, and only "
-                "those with the fewest switches were tried."
+                " One race has too many orders to try them all, so those with the fewest switches "
+                "were tried. Fewer commands, or longer waits, would let it finish."
             )
         return Finding(PASSED, message, borrowed=self._borrowed)
 
@@ -76,10 +81,11 @@ class Trial:
                 yield play(None, point)
 
     def _every_order(self, play: Play) -> Iterator[Run]:
-        for tried, run in enumerate(self._search(play)):
+        began = Scheduler.turns
+        for run in self._search(play):
             if run:
                 yield self._shortest(run, play) if run.finding else run
-            if tried == MOST_ORDERS:
+            if Scheduler.turns - began > _MOST_TURNS_IN_A_RACE:
                 self._left_orders_untried = True
                 return
 
@@ -106,6 +112,7 @@ class Trial:
         self, promise: Promise, case: tuple[object, ...], route: Route | None, point: int | None
     ) -> Run:
         gc.collect()  # now, and not at some moment of its own in the run
+        gc.freeze()  # what is left need not be looked through again
         self._output.clear()
         finding = None
         with Scheduler(self._world) as scheduler:

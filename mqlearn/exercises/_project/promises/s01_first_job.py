@@ -67,7 +67,8 @@ def first_in_first_out(shop: Shop, numbers: list[int]) -> None:
     expect(
         shop.orders == sent,
         f"Sent {listed(sent, 12)}; ran {listed(shop.orders, 12)}. "
-        "Jobs must join the queue at one end, and leave it at the other.",
+        "Jobs must join a list at one end and leave at the other. In a sorted set, their scores "
+        "must rise.",
     )
 
 

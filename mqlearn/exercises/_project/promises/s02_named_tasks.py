@@ -37,9 +37,10 @@ def same(one: Any, other: Any) -> bool:
 
 @promise("Keyword arguments reach the task.")
 def keywords(shop: Shop) -> None:
-    shop.client().send("charge", "order-1", amount="nine", id="A", args="none")
+    # The queue has its own uses for some of these words, and must not take them for itself.
+    wanted = {"amount": "nine", "id": "A", "args": "none", "delay": "long", "job_id": "B"}
+    shop.client().send("charge", "order-1", **wanted)
     shop.worker("till").step()
-    wanted = {"amount": "nine", "id": "A", "args": "none"}
     expect(
         [(a.args, a.kwargs) for a in shop.attempts] == [(["order-1"], wanted)],
         f"The worker called {listed(shop.attempts)}. Keep the keywords in a dict of their own "

@@ -191,7 +191,7 @@ def many_attempts(shop: Shop) -> None:
     expect(
         shop.wait(12 * _LATE, lambda: shop.done("order-1")),
         f"With `attempts=12`, order-1 ran {len(shop.attempts)} times. Count failures and crashes "
-        "apart.",
+        "apart, and do not count a crash when you promote.",
     )
 
 

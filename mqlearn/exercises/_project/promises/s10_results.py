@@ -33,8 +33,14 @@ def outcome(asked: Errand) -> str:
     return f"`{asked.text}` returned {asked.result!r:.200}."
 
 
+def is_a_slip(error: BaseException | None) -> bool:
+    """Such an error is its own explanation, and a guess at the cause would only mislead."""
+    return isinstance(error, TypeError | ValueError | LookupError | NameError | AttributeError)
+
+
 def expect_result(asked: Errand, wanted: object, advice: str, within: float = 10) -> None:
     asked.finish(within, advice)
+    expect(not is_a_slip(asked.error), outcome(asked))
     expect(
         not asked.error and same(asked.result, wanted),
         f"The task returned {wanted!r}. {advice}\n{outcome(asked)}",
@@ -68,8 +74,10 @@ def exact_results(shop: Shop) -> None:
         shop.start_the_story_here()
         job = client.send("charge", value)
         till.step()
-        advice = "" if value else "Is an empty result taken for no result?"
-        expect_result(ask(client, job, 5), value, advice)
+        asked = ask(client, job, 5)
+        asked.finish()
+        empty = "Is an empty result taken for no result?" * (not value)
+        expect_result(asked, value, empty if asked.error else "Store it as JSON, made in Python.")
 
 
 @promise("`result` waits for the job, and any number of readers get its result.")
@@ -162,13 +170,14 @@ def late_result(shop: Shop) -> None:
     expect_result(ask(client, job, 5), "order-1 is paid", advice)
 
 
-@promise("A job that is still waiting does not expire.")
-def long_wait(shop: Shop) -> None:
+@promise("A job that is still waiting does not expire.", each=[{}, {"delay": _A_MONTH}])
+def long_wait(shop: Shop, options: dict[str, float]) -> None:
     client = shop.client()
-    job = client.send("charge", "order-1")
+    job = client.send_with("order-1", **options)
     shop.skip(_A_MONTH)
     client.send("charge", "order-2")
-    shop.worker("till", PAID).step()
+    shop.worker("till", PAID).run()
+    shop.wait(11, lambda: shop.done("order-1"))
     advice = "The job had waited for a month. Start a time to live only when the job has ended."
     expect(shop.done("order-1"), f"It never ran. {advice}")
     expect_result(ask(client, job, 5), "order-1 is paid", advice)
