@@ -61,6 +61,8 @@ def explain(error: BaseException, who: str) -> str:
         text = f": `{error.text.strip()[:200]}`" if error.text else ""
         place = f"{Path(error.filename).name}, line {error.lineno}{text}"
         return f"Python cannot read the file. {type(error).__name__}: {error.msg}\n{place}"
+    if isinstance(error, SyntaxError | ValueError) and "null bytes" in str(error):
+        return "Python cannot read the file, because it has null bytes. Save it as UTF-8."
     if isinstance(error, SystemExit):
         return f"Your code ended the whole program, as `sys.exit` does.{lines}"
     if explanation := explain_script_error(error):

@@ -81,6 +81,12 @@ def test_every_solution_passes_and_is_noted_in_a_folder_with_accents():
     assert "→" in Path(FOLDER, NOTEBOOKS[0].name).read_text(encoding="utf-8")
 
 
+def test_a_queue_of_ones_own_is_checked_in_a_folder_with_accents():
+    python("-m", "mqlearn", "lab", FOLDER, "--copy-only")
+    python("-m", "mqlearn", "model", "5", "--start", cwd=FOLDER)
+    assert "Stage 5, pool: passed" in python("-m", "mqlearn", "check", "--stage=5", cwd=FOLDER)
+
+
 def test_a_letter_that_the_code_page_lacks_is_no_error():
     assert r"\u8ab2" in python("-m", "mqlearn", "lab", "課", "--copy-only")
 

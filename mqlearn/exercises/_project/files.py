@@ -22,9 +22,6 @@ def snapshot(file: Path) -> Iterator[Path]:
         raise FileNotFoundError(f"there is no file {file}")
     if file.stat().st_size > _MOST_BYTES:
         raise ValueError(f"{file.name} is larger than the limit of {_MOST_BYTES:,} bytes")
-    content = file.read_bytes()
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's `>` saves it
-        content = content.decode("utf-16", "replace").encode()
     with kept_folder() as folder:
-        (folder / file.name).write_bytes(content)
+        (folder / file.name).write_bytes(file.read_bytes())
         yield folder / file.name

@@ -87,10 +87,12 @@ def test_prints_are_no_fault_and_a_failure_shows_the_last():
     assert "<b>\x1b" not in verdict._repr_html_()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_as_windows_saves_it(encoding):
+@pytest.mark.parametrize(
+    ("encoding", "says"), [("utf-8-sig", "Every promise held"), ("utf-16", "Save it as UTF-8")]
+)
+def test_a_file_as_windows_saves_it(encoding, says):
     Path("my queue é.py").write_text(f"# Zoë's\n{model(1)}", encoding=encoding, newline="\r\n")
-    assert check_stage(1, "my queue é.py").passed
+    assert says in check_stage(1, "my queue é.py").message
 
 
 def test_a_huge_file_is_refused():

@@ -56,9 +56,7 @@ class Trial:
                 if finding := next(
                     (r.finding for r in self._runs_of(promise, case) if r.finding), None
                 ):
-                    so_far = (
-                        f"\nYou have got through {held} of this stage's {len(promises)} scenes."
-                    )
+                    so_far = f"\nYou have got through {held} of this stage's {len(promises)} tests."
                     return replace(finding, message=finding.message + so_far * bool(held))
         message = f"Every promise held, in {self._runs:,} runs."
         if self._left_orders_untried:
