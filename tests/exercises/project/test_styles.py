@@ -9,7 +9,7 @@ STYLES = {
     "timers, datetime, a signal handler, a log and names that vary": model(
         7,
         ("import time\n", "import datetime, logging, os, signal, time\n"),
-        ("WAIT = 1", "logging.getLogger().addHandler(logging.StreamHandler())\nWAIT = 1"),
+        ("WAIT = 2", "logging.getLogger().addHandler(logging.StreamHandler())\nWAIT = 2"),
         (HEARTBEAT, "self.heartbeat(receipt, over)"),
         (
             "while not over.wait(self.lease / 3):\n",
