@@ -78,6 +78,12 @@ def explain_script_error(error: BaseException) -> str | None:
     return " ".join([f"Lua script{''.join(names[:1])} in {own[0].name} failed: {reason}.", *advice])
 
 
+def advice_on(scripts: list[str], said: str) -> list[str]:
+    """Some slips raise no error, and only make a script do the wrong thing. Name each once."""
+    slips = dict.fromkeys(slip for script in scripts for slip in slips_in(script))
+    return [f"Look at your script too. {slip}" for slip in slips if slip not in said]
+
+
 def slips_in(script: str) -> list[str]:
     """Return a sentence of advice for each of Python's habits that shows in `script`."""
     code = _STRING_OR_COMMENT.sub("''", _CALL_FOR_A_NUMBER.sub("tonumber(''", script))

@@ -11,8 +11,6 @@ from redis import ResponseError
 from mqlearn._support.frames import is_own, own_frames
 from mqlearn._support.lua_errors import explain_script_error
 
-DEMO_ADVICE = 'Put any code that tries it out under `if __name__ == "__main__":`.'
-
 
 class Source:
     """`copy` is the file as it was when the check began, and `original` is where it came from."""

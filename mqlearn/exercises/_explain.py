@@ -4,7 +4,7 @@ import traceback
 from typing import Any
 
 from mqlearn._support.frames import own_frames
-from mqlearn._support.lua_errors import explain_script_error, scripts_in, slips_in
+from mqlearn._support.lua_errors import advice_on, explain_script_error, scripts_in
 from mqlearn._support.time_limit import stack_of
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer
 from mqlearn.exercises._globals import functions_of
@@ -36,12 +36,10 @@ def blame_the_global(
 
 
 def lua_advice(answer: Any, said: str) -> list[str]:
-    """Some slips raise no error, and only make a script do the wrong thing."""
     scripts = [
         s for f in functions_of(answer) for _, s in scripts_in(f.__code__, f.__globals__, {})
     ]
-    advice = dict.fromkeys(slip for script in scripts for slip in slips_in(script))
-    return [f"Look at your script too. {slip}" for slip in advice if slip not in said]
+    return advice_on(scripts, said)
 
 
 def explain_error(error: BaseException, exercise: Exercise) -> tuple[str, str]:

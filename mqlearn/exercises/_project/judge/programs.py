@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from mqlearn._support.frames import own_frames
-from mqlearn._support.queue_file import DEMO_ADVICE, Source, explain, is_importing, where
+from mqlearn._support.queue_file import Source, explain, is_importing, where
 from mqlearn.exercises._project.judge.tasks import Attempt, Declined, Task, as_function, call_text
 from mqlearn.exercises._project.judge.trouble import Broken, NotAttempted, expect
 from mqlearn.lab._tester.machine.events import Note
@@ -15,6 +15,7 @@ from mqlearn.reliable import Retry
 
 _PATIENCE = 10
 _MOST_STEPS = 50
+_DEMO_ADVICE = 'Put any code that tries it out under `if __name__ == "__main__":`.'
 
 
 class Premises(Protocol):
@@ -57,7 +58,7 @@ class Errand:
         if not self.program.shop.scheduler.run(within, lambda: self.over):
             late = f"`{self.text}` had not returned after {within:.2g} s."
             if is_importing(self.program.process.stack_of(self._call)):
-                late, advice = "Importing your file never ends.", DEMO_ADVICE
+                late, advice = "Importing your file never ends.", _DEMO_ADVICE
             raise Broken(f"{late} {advice}".strip() + self.place)
         return self.result
 

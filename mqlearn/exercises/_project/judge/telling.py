@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import mqlearn
 from mqlearn._support.frames import is_own
-from mqlearn._support.lua_errors import slips_in
 from mqlearn.lab._tester.machine.events import Blocked, Command, Event, Listen, Step, TimePassed
 from mqlearn.lab._tester.machine.server import sha1_of
 from mqlearn.lab._tester.story import Story, tell
@@ -28,11 +27,11 @@ def is_borrowed(events: Sequence[Event]) -> bool:
     return any(code.co_filename.startswith(_OUR_QUEUES) for e in events for code, _ in e.site)
 
 
-def lua_slips(events: Sequence[Event], scripts: Mapping[str, str]) -> list[str]:
-    """Some slips raise no error, and only make a script do the wrong thing."""
+def scripts_sent(events: Sequence[Event], scripts: Mapping[str, str]) -> list[str]:
+    """A command gives a script's text, or the hash under which `scripts` has it."""
     steps = (event.what for event in events if isinstance(event.what, Command))
     sent = dict.fromkeys(step.commands[0][1] for step in steps if _is_a_script(step))
-    return [*dict.fromkeys(slip for text in sent for slip in slips_in(scripts.get(text, text)))]
+    return [scripts.get(text, text) for text in sent]
 
 
 def story_of(events: Sequence[Event], raced: bool) -> Story | None:

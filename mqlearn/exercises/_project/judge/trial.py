@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from mqlearn._support.lua_errors import advice_on
 from mqlearn._support.queue_file import Source, explain, where
 from mqlearn.exercises._project.finding import Finding
 from mqlearn.exercises._project.judge.output import Output
 from mqlearn.exercises._project.judge.promise import Promise
 from mqlearn.exercises._project.judge.shop import Shop
-from mqlearn.exercises._project.judge.telling import is_borrowed, lua_slips, story_of
+from mqlearn.exercises._project.judge.telling import is_borrowed, scripts_sent, story_of
 from mqlearn.exercises._project.judge.trouble import Broken, NotAttempted
 from mqlearn.exercises._stages import Stage
 from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, PASSED
@@ -52,12 +53,9 @@ class Trial:
         scenes = importlib.import_module(f"mqlearn.exercises._project.promises.{self._stage.stem}")
         promises = [value for value in vars(scenes).values() if isinstance(value, Promise)]
         for held, promise in enumerate(promises):
-            for case in [(case,) for case in promise.cases] or [()]:
-                if finding := next(
-                    (r.finding for r in self._runs_of(promise, case) if r.finding), None
-                ):
-                    so_far = f"\nYou have got through {held} of this stage's {len(promises)} tests."
-                    return replace(finding, message=finding.message + so_far * bool(held))
+            if finding := self._first_failure(promise):
+                so_far = f"\nYou have got through {held} of this stage's {len(promises)} tests."
+                return replace(finding, message=finding.message + so_far) if held else finding
         message = f"Every promise held, in {self._runs:,} runs."
         if self._left_orders_untried:
             message += (
@@ -65,6 +63,13 @@ class Trial:
                 "were tried. Fewer commands, or longer waits, would let it finish."
             )
         return Finding(PASSED, message, borrowed=self._borrowed)
+
+    def _first_failure(self, promise: Promise) -> Finding | None:
+        for case in [(case,) for case in promise.cases] or [()]:
+            for run in self._runs_of(promise, case):
+                if run.finding:
+                    return run.finding
+        return None
 
     def _runs_of(self, promise: Promise, case: tuple[object, ...]) -> Iterator[Run]:
         def play(route: Route | None, point: int | None) -> Run:
@@ -132,8 +137,8 @@ class Trial:
         return Run(shop.points, route, finding)
 
     def _failure(self, promise: Promise, what: str, shop: Shop) -> Finding:
-        slips = lua_slips(shop.scheduler.events, self._world.server.scripts)
-        what += "".join(f"\nLook at your script too. {slip}" for slip in slips if slip not in what)
+        scripts = scripts_sent(shop.scheduler.events, self._world.server.scripts)
+        what = "\n".join([what, *advice_on(scripts, what)])
         message = f"This promise broke: {promise.words}\n{what}{self._output.last_lines()}"
         story = story_of(shop.scheduler.events[shop.story_begins :], shop.raced)
         return Finding(FAILED, message, promise.words, story)
