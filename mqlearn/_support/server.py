@@ -1,6 +1,8 @@
 """A private redis-server on loopback."""
 
+import os
 import shutil
+import signal
 import socket
 import tempfile
 import time
@@ -29,6 +31,8 @@ class RedisServer:
     `start()` brings it back on the same port.
     """
 
+    _ready = "Ready to accept connections"
+
     def __init__(self, *options: str, directory: str | Path | None = None) -> None:
         self.port = 0
         self._process: KeptProcess | None = None
@@ -49,12 +53,13 @@ class RedisServer:
         if self._process and self._process.running:
             return self
         self.kill()
-        # Another program may take a free port before Redis does, so try a few.
-        for _ in range(3):
+        # Another program may take a free port before Redis does, and a Cluster's server also needs
+        # the port 10,000 above its own. So try a few.
+        for _ in range(10):
             port = self.port or _free_port()
             address = ["--bind", "127.0.0.1", "--port", str(port)]
             self._process = KeptProcess([program, *self._options, *address])
-            if _becomes_ready(self._process):
+            if _becomes_ready(self._process, self._ready):
                 self.port = port
                 return self
             self._process.kill()
@@ -65,6 +70,18 @@ class RedisServer:
         """End the server at once, as `kill -9` does."""
         if self._process:
             self._process.kill()
+
+    def freeze(self) -> None:
+        """Make the server stand still, with its connections open, as if its network had gone."""
+        self._signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        """Let a frozen server go on."""
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        if self._process and self._process.running:
+            os.kill(self._process.pid, number)
 
     def __enter__(self) -> Self:
         return self.start()
@@ -79,11 +96,11 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _becomes_ready(process: KeptProcess) -> bool:
+def _becomes_ready(process: KeptProcess, ready: str) -> bool:
     # Read our own server's log: a PING might be answered by a stranger who took the port.
     deadline = time.monotonic() + _START_TIMEOUT
     while process.running and time.monotonic() < deadline:
-        if "Ready to accept connections" in process.output():
+        if ready in process.output():
             return True
         time.sleep(0.002)
     return False

@@ -13,6 +13,7 @@ from mqlearn.lab._interrupts import watch_for_interrupts
 from mqlearn.lab._scenes.demo_site import DemoSite
 from mqlearn.lab._scenes.deployment import Deployment, server_installed
 from mqlearn.lab._scenes.incident import incident
+from mqlearn.lab._scenes.server_groups import ClusterGroup, LinkedPair, SentinelGroup
 from mqlearn.lab._simulation import Simulation, long_run, simulate
 from mqlearn.lab._tester import (
     CrashReport,
@@ -31,13 +32,16 @@ from mqlearn.lab._traces.watch import watch
 __all__ = [
     "COLORS",
     "Chart",
+    "ClusterGroup",
     "CrashReport",
     "CrashRun",
     "DemoSite",
     "Deployment",
+    "LinkedPair",
     "RaceReport",
     "RaceRun",
     "RedisServer",
+    "SentinelGroup",
     "Simulation",
     "Trace",
     "background",
