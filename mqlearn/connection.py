@@ -12,8 +12,11 @@ from typing import Any
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from redis.sentinel import SentinelConnectionPool
 
 from mqlearn._support.checks import MICROSECOND, check_seconds
+from mqlearn._support.group_urls import read_group_url
+from mqlearn._support.groups import Cluster, Sentinels
 from mqlearn._support.server import RedisServer
 from mqlearn._support.urls import read_url
 
@@ -39,8 +42,9 @@ _SETTINGS: dict[str, Any] = {
 _MARKS_OF_OURS = ("protocol", "decode_responses", "encoding", "encoding_errors")
 _REPLY_TIMEOUT = 4
 _TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": _REPLY_TIMEOUT}
-# The redis-py settings that say where a server is and how to get in. "server" is fakeredis's.
-_ADDRESS = ("host", "port", "path", "db", "username", "password", "credential", "ssl", "server")
+# The redis-py settings that say how to get in, and where a server is. "server" is fakeredis's.
+_LOGIN = ("db", "username", "password", "credential", "ssl")
+_ADDRESS = ("host", "port", "path", "server", *_LOGIN)
 
 
 def connect(url: str, *, timeout: float | None = _REPLY_TIMEOUT) -> RedisClient:
@@ -51,6 +55,8 @@ def connect(url: str, *, timeout: float | None = _REPLY_TIMEOUT) -> RedisClient:
     """
     if timeout is not None:
         timeout = check_seconds("timeout", timeout, least=MICROSECOND)
+    if group := _group_at(url, timeout):
+        return group.client()
     defaults = {**_SETTINGS, **_TIMEOUTS, "socket_timeout": timeout}
     return redis.Redis.from_pool(redis.ConnectionPool(**defaults | read_url(url)))
 
@@ -105,6 +111,10 @@ def _start_redis(backend: str | None = None) -> tuple[RedisClient, Callable[[], 
 
 def as_client(r: RedisClient | str) -> RedisClient:
     """Turn what a Broker was given, a URL or any redis-py client, into a client set up as ours."""
+    if group := as_group(r):
+        if isinstance(group, Cluster):
+            raise ValueError("only mqlearn.reliable works on a Redis Cluster")
+        return group.client()
     if isinstance(r, str):
         return connect(r)
     if not isinstance(r, redis.Redis):
@@ -113,7 +123,7 @@ def as_client(r: RedisClient | str) -> RedisClient:
             "pass fresh_redis() or connect(url)"
         )
     pool = r.connection_pool
-    if all(pool.connection_kwargs.get(name) == _SETTINGS[name] for name in _MARKS_OF_OURS):
+    if _is_ours(pool.connection_kwargs):
         return r
     # Somebody else's client: copy its address and login, and use our settings for the rest.
     address = {k: v for k, v in pool.connection_kwargs.items() if k.startswith(_ADDRESS)}
@@ -122,6 +132,34 @@ def as_client(r: RedisClient | str) -> RedisClient:
         address.pop("path", None)  # fakeredis takes a server or a path, not both
     ours = redis.ConnectionPool(pool.connection_class, **address, **_TIMEOUTS, **_SETTINGS)
     return redis.Redis.from_pool(ours)
+
+
+def as_group(r: RedisClient | str) -> Sentinels | Cluster | None:
+    """Return the Sentinels or the Cluster behind a URL or a client, or None for one server."""
+    if isinstance(r, str):
+        return _group_at(r, _REPLY_TIMEOUT)
+    if isinstance(r, redis.RedisCluster):
+        return Cluster.behind(r, _login_and_settings(r))
+    if isinstance(r, redis.Redis) and isinstance(r.connection_pool, SentinelConnectionPool):
+        return Sentinels.behind(r.connection_pool, _login_and_settings(r))
+    return None
+
+
+def _group_at(url: str, timeout: float | None) -> Sentinels | Cluster | None:
+    if not (group := read_group_url(url)):
+        return None
+    settings = _SETTINGS | _TIMEOUTS | {"socket_timeout": timeout} | group.settings
+    return Sentinels.at(group, settings) if group.service else Cluster(group.addresses, settings)
+
+
+def _login_and_settings(r: RedisClient) -> dict[str, Any]:
+    theirs = r.get_connection_kwargs()
+    kept = (*_LOGIN, *_TIMEOUTS) if _is_ours(theirs) else _LOGIN
+    return _SETTINGS | _TIMEOUTS | {k: v for k, v in theirs.items() if k.startswith(kept)}
+
+
+def _is_ours(settings: dict[str, Any]) -> bool:
+    return all(settings.get(name) == _SETTINGS[name] for name in _MARKS_OF_OURS)
 
 
 def fake_server(r: RedisClient) -> Any:

@@ -25,27 +25,30 @@ _IGNORED = (
 )
 _PASSWORDS = [
     # In a Redis URL, a password may hold anything, so go to the last @. _FORM is not a URL.
-    re.compile(r"(?P<before>(?i:rediss?|unix):/++(?!\[user:)([^/:@\s]*:)?).*(?=@)"),
+    re.compile(r"(?P<before>(?i:rediss?(\+\w+)?|unix):/++(?!\[user:)([^/:@\s]*:)?).*(?=@)"),
     re.compile(r"(?P<before>://(?!\[user:)[^/:@\s]*:)\S*(?=@)"),  # any other URL
     re.compile(r"(?P<before>:)[^\s/*]\S*(?=@[\w.-]+:\d)"),  # :password@host:port
     re.compile(r"(?P<before>password=)\S+"),
 ]
 
 
-def read_url(url: str) -> dict[str, Any]:
+def read_url(url: str, form: str = _FORM) -> dict[str, Any]:
     """Return the settings in `url`, as redis-py's connection pool takes them."""
     scheme, _, rest = url.strip().partition("://")
     if scheme.lower() not in ("redis", "rediss", "unix"):
-        raise ValueError("a Redis URL starts with redis://, rediss:// or unix://")
+        raise ValueError(
+            "a Redis URL starts with redis://, rediss:// or unix://; "
+            "or for several servers, with redis+sentinel:// or redis+cluster://"
+        )
     url = f"{scheme.lower()}://{rest}"
     try:
         settings: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
     except ValueError as error:
         # Of redis-py's errors, only this one is sure not to quote a piece of the password.
         option = re.match(r"Invalid value for ('\w+')", str(error))
-        advice = f"its option {option[1]} has a bad value" if option else _FORM
+        advice = f"its option {option[1]} has a bad value" if option else form
         raise ValueError(f"cannot read the Redis URL: {advice}") from None
-    if problem := _problem_with_address(url, settings):
+    if problem := _problem_with_address(url, settings, form):
         raise ValueError(f"the Redis URL {problem}")
     if "timeout" in settings:
         settings["socket_timeout"] = check_seconds("timeout", settings.pop("timeout"), MICROSECOND)
@@ -55,7 +58,7 @@ def read_url(url: str) -> dict[str, Any]:
     return settings
 
 
-def _problem_with_address(url: str, settings: dict[str, Any]) -> str | None:
+def _problem_with_address(url: str, settings: dict[str, Any], form: str) -> str | None:
     """Where redis-py cannot find the host, it uses localhost, which may be somebody's Redis."""
     parts = urlsplit(url)
     if parts.scheme == "unix":
@@ -63,13 +66,13 @@ def _problem_with_address(url: str, settings: dict[str, Any]) -> str | None:
         return None if whole_path else "needs a whole path, as in unix:///run/redis.sock"
     after_host = url.partition(f"//{parts.netloc}")[2]
     if "@" in re.sub(r"(password|username|client_name)=[^&#]*", "", after_host):
-        return f"has a / # or ? before its @, which hides the host: {_FORM}"
+        return f"has a / # or ? before its @, which hides the host: {form}"
     if "host" not in settings:
-        return f"names no host: {_FORM}"
+        return f"names no host: {form}"
     if parts.netloc.endswith(":") or parts.port == 0:
-        return f"has no port after its colon: {_FORM}"
+        return f"has no port after its colon: {form}"
     if not re.fullmatch(r"/*[0-9]*/*", parts.path):
-        return f"must end in the number of a database: {_FORM}"
+        return f"must end in the number of a database: {form}"
     return None
 
 

@@ -56,14 +56,14 @@ _namespace = click.option("--namespace", metavar="NAME", help="The broker's name
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for another program.")
 
 
-def _broker(url: str | None, namespace: str | None) -> Broker:
+def _broker(url: str | None, namespace: str | None, replicas: int = 0) -> Broker:
     if url is None:  # a guess might be somebody's real Redis
         raise ValueError("name a Redis with --url or REDIS_URL, such as redis://127.0.0.1:6379/0")
     # A job can hold a longer integer than Python likes to print. Allow that for this command.
     restore = functools.partial(sys.set_int_max_str_digits, sys.get_int_max_str_digits())
     click.get_current_context().call_on_close(restore)
     sys.set_int_max_str_digits(0)
-    return Broker(url) if namespace is None else Broker(url, namespace)
+    return Broker(url, "default" if namespace is None else namespace, replicas=replicas)
 
 
 @click.command(cls=_QueueCommand)
@@ -120,6 +120,7 @@ def worker(
 @_namespace
 @click.option("--delay", type=float, metavar="SECONDS", help="Run the job no sooner than this.")
 @click.option("--job-id", metavar="ID", help="The job's id. Sending one id twice makes one job.")
+@click.option("--replicas", default=0, metavar="N", help="Fail unless N replicas hold the job.")
 @click.option("--wait", is_flag=True, help="Wait for the result and print it.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Like --wait, but for this long.")
 @_json
@@ -130,6 +131,7 @@ def send(
     namespace: str | None,
     delay: float | None,
     job_id: str | None,
+    replicas: int,
     wait: bool,
     timeout: float | None,
     as_json: bool,
@@ -145,7 +147,8 @@ def send(
     args, kwargs = read_arguments(arguments)
     if timeout is not None:
         check_seconds("--timeout", timeout)  # before the job is sent
-    client = Client(_broker(url, namespace)).options(delay=delay, job_id=job_id and job_id.strip())
+    broker = _broker(url, namespace, replicas)
+    client = Client(broker).options(delay=delay, job_id=job_id and job_id.strip())
     job = client.send(task.strip(), *args, **kwargs)
     if wait or timeout is not None:
         try:

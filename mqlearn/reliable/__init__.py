@@ -24,7 +24,7 @@ Read the files in this order:
     _suspects.py    jobs that may be killing their workers
 
 The rest can wait: `message.py` (strict JSON), `_names.py` (any text as a name), `_redis.py` (one
-trip to Redis), `_log.py`, `_stats.py` and `errors.py`.
+trip to Redis), `_failover.py` (Sentinel and Cluster), `_log.py`, `_stats.py` and `errors.py`.
 
 Two of its main ideas are not built in chapters 7 to 10. *Prefetch* claims several jobs in one trip,
 because the trip takes longer than a short job does. And a *suspect*, a job that has twice lost its
@@ -35,7 +35,13 @@ import logging
 
 from mqlearn.reliable.broker import Broker, DeadLetter
 from mqlearn.reliable.client import Client, Job
-from mqlearn.reliable.errors import BadMessage, BrokerUnavailable, JobFailed, UnknownJob
+from mqlearn.reliable.errors import (
+    BadMessage,
+    BrokerUnavailable,
+    JobFailed,
+    NotReplicated,
+    UnknownJob,
+)
 from mqlearn.reliable.retry import Retry
 from mqlearn.reliable.worker import Worker
 
@@ -47,6 +53,7 @@ __all__ = [
     "DeadLetter",
     "Job",
     "JobFailed",
+    "NotReplicated",
     "Retry",
     "UnknownJob",
     "Worker",

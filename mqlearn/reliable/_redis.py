@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from redis import RedisError
+from redis import RedisError, exceptions
 from redis.exceptions import NoScriptError
 
 from mqlearn._support.text import printable
@@ -21,6 +22,16 @@ Command = Sequence[Any]
 _MOST_ITEMS = 1000
 _MOST_BYTES = 1024 * 1024
 _BACK_TO_BACK = 0.0005  # seconds
+# The server is gone, or no longer has our keys. We never follow an ASK to a Cluster's other
+# server: while a slot migrates each has some of the keys, and a script needs them all.
+_OUTAGES = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ClusterDownError,
+    exceptions.AskError,  # of which MOVED is a kind
+    exceptions.TryAgainError,
+)
+_DEMOTED = re.compile("read only replica|^UNBLOCKED")
 
 
 def batches(items: list[T], size: Callable[[T], int]) -> list[list[T]]:
@@ -44,6 +55,8 @@ class Script:
 class Server:
     """One Redis, for any number of threads. A command that fails is never sent again."""
 
+    is_cluster = False
+
     def __init__(self, r: RedisClient) -> None:
         self.is_fake = fake_server(r) is not None
         self._redis = r  # its connections close when it is dropped
@@ -56,15 +69,19 @@ class Server:
         self._used_at = 0.0
 
     def command(self, *words: Any) -> Any:
-        return self._trip([words])
+        return self._trip(words)
 
-    def script(self, script: Script, prefix: str, *arguments: Any, after: Command = ()) -> Any:
-        """Run a script and return its reply. With `after`, it runs as soon as that command ends."""
-        command = ("EVALSHA", script.sha, b"1", prefix, *arguments)
+    def script(
+        self, script: Script, prefix: str, *arguments: Any, after: Command = (), then: Command = ()
+    ) -> Any:
+        """Run a script and return its reply. With `after`, it runs as soon as that command ends.
+
+        With `then`, that command follows it on the same connection, and gives the reply.
+        """
         try:
-            return self._trip([after, command] if after else [command])
+            return self._trip(after, ("EVALSHA", script.sha, b"1", prefix, *arguments), then)
         except NoScriptError:  # a new or restarted server; EVAL teaches it the script
-            return self.command("EVAL", script.source, 1, prefix, *arguments)
+            return self._trip(("EVAL", script.source, 1, prefix, *arguments), then)
 
     def safe_wait(self, seconds: float) -> float:
         """Shorten a blocking pop to end before the socket gives up. Never 0: that is for ever."""
@@ -79,8 +96,9 @@ class Server:
         place = settings.get("path") or f"{settings.get('host')}:{settings.get('port', 6379)}"
         return printable(f"{place}/{settings.get('db', 0)}")
 
-    def _trip(self, commands: list[Command]) -> Any:
+    def _trip(self, *steps: Command) -> Any:
         """Send the commands together, and return the reply to the last."""
+        commands = [command for command in steps if command]
         connection = None
         try:
             connection = self._connection()
@@ -93,7 +111,7 @@ class Server:
                 connection.disconnect()  # or a late reply would be taken for the next one
                 self._pool.release(connection)
             if isinstance(error, RedisError) and not isinstance(error, NoScriptError):
-                raise self._unavailable(error) from None
+                raise unavailable(self, self._settings, error) from None
             raise
         if self._pool_is_large and not self._spare:
             self._used_at = time.perf_counter()
@@ -113,9 +131,17 @@ class Server:
         self._pool.release(spare)  # Redis may have hung up since, or this process has forked
         return self._pool.get_connection()
 
-    def _unavailable(self, error: RedisError) -> BrokerUnavailable:
-        reason = str(error)
-        # A server that does not know AUTH quotes the whole command back.
-        if password := self._settings.get("password"):
-            reason = reason.replace(str(password), "***")
-        return BrokerUnavailable(f"cannot use Redis at {self}: {printable(reason)}")
+
+def unavailable(place: object, settings: dict[str, Any], error: RedisError) -> BrokerUnavailable:
+    reason = str(error)
+    if isinstance(error, exceptions.MovedError):
+        reason = "the namespace is on another server of a Cluster, which redis+cluster:// follows"
+    elif isinstance(error, exceptions.AskError):
+        reason = "the namespace's slot is migrating to another server"
+    # A server that does not know AUTH quotes the whole command back.
+    if password := settings.get("password"):
+        reason = reason.replace(str(password), "***")
+    failure = BrokerUnavailable(f"cannot use Redis at {place}: {printable(reason)}")
+    if not isinstance(error, exceptions.AuthenticationError):  # redis-py's kind of ConnectionError
+        failure._is_outage = isinstance(error, _OUTAGES) or bool(_DEMOTED.search(reason))
+    return failure

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mqlearn._support.checks import check_count, check_seconds
-from mqlearn.connection import RedisClient, as_client
+from mqlearn.connection import RedisClient, as_client, as_group
 from mqlearn.reliable._delivery import (
     Ack,
     Claim,
@@ -16,16 +16,18 @@ from mqlearn.reliable._delivery import (
     read_dead_record,
     read_delivery,
 )
+from mqlearn.reliable._failover import Primary
 from mqlearn.reliable._names import escape, unescape
 from mqlearn.reliable._redis import Command, Script, Server, batches
 from mqlearn.reliable._stats import read_stats
-from mqlearn.reliable.errors import BadMessage, UnknownJob
+from mqlearn.reliable.errors import BadMessage, BrokerUnavailable, UnknownJob
 from mqlearn.reliable.message import decode_call
 
 __all__ = ["Broker", "DeadLetter"]
 
 _FORMAT_VERSION = 1
 _PAGE = 300  # ids read in one trip; this many of the longest still fit
+_WAIT_FOR_REPLICAS = 2  # seconds
 _SEND = Script("promote", "enqueue", "send")
 _ACK_AND_CLAIM = Script("promote", "enqueue", "ack", "reap", "claim", "ack_and_claim")
 _RENEW = Script("renew")
@@ -52,25 +54,29 @@ class Broker:
     """Keeps jobs in the Redis `r`, a client or a URL, which it first contacts when it is used.
 
     Brokers with different namespaces share a Redis and nothing else. A job's result is kept for
-    `result_ttl` seconds, as set on the broker of the worker that finishes it.
+    `result_ttl` seconds, as set on the broker of the worker that finishes it. With `replicas`, a
+    send returns only once that many replicas hold the job.
     """
 
     def __init__(
-        self, r: RedisClient | str, namespace: str = "default", *, result_ttl: float = 3600
+        self,
+        r: RedisClient | str,
+        namespace: str = "default",
+        *,
+        result_ttl: float = 3600,
+        replicas: int = 0,
     ) -> None:
         self._result_ttl_ms = round(1000 * check_seconds("result_ttl", result_ttl, least=0.001))
-        self._server = Server(as_client(r))
-        self._use_namespace(namespace)
+        self._replicas = check_count("replicas", replicas, least=0, most=1000)
+        self._move_to(_server_for(r), namespace)
 
     def use(self, r: RedisClient | str | None = None, namespace: str | None = None) -> None:
         """Move this broker, with its clients and workers, to another Redis or namespace.
 
         Call it before any worker runs. Jobs that were already sent stay where they are.
         """
-        if namespace is not None:
-            self._use_namespace(namespace)
-        if r is not None:
-            self._server = Server(as_client(r))
+        server = self._server if r is None else _server_for(r)
+        self._move_to(server, self._namespace if namespace is None else namespace)
 
     @property
     def namespace(self) -> str:
@@ -116,8 +122,15 @@ class Broker:
 
     def _send(self, task: str, delay: float, lines: list[bytes]) -> None:
         """Queue a job for each line "<id> <message>". The task and the ids are escaped."""
+        wait: Command = ()
+        if self._replicas and not self._server.is_fake:  # fakeredis has no replicas, and no WAIT
+            wait = ("WAIT", self._replicas, int(1000 * self._server.safe_wait(_WAIT_FOR_REPLICAS)))
         for batch in batches(lines, size=len):
-            self._run(_SEND, task, microseconds(delay), b"\n".join(batch))
+            copies = self._run(_SEND, task, microseconds(delay), b"\n".join(batch), then=wait) or 0
+            if copies < self._replicas:
+                raise BrokerUnavailable(
+                    f"{copies} of {self._replicas} replicas of {self._server} confirmed in time"
+                )
 
     def _state(self, job_id: str) -> str:
         state: str | None = self._run(_STATE, escape("a job id", job_id))
@@ -173,8 +186,8 @@ class Broker:
 
     # Helpers.
 
-    def _run(self, script: Script, *arguments: Any, after: Command = ()) -> Any:
-        return self._server.script(script, self._prefix, *arguments, after=after)
+    def _run(self, script: Script, *arguments: Any, after: Command = (), then: Command = ()) -> Any:
+        return self._server.script(script, self._prefix, *arguments, after=after, then=then)
 
     def _deaths(self, task: str, limit: int | None) -> Iterator[tuple[float, str]]:
         """Yield the time and the id of each of a task's first `limit` dead jobs."""
@@ -186,9 +199,12 @@ class Broker:
             for job_id, score in zip(page[::2], page[1::2], strict=True):
                 yield float(score) / 1e6, job_id
 
-    def _use_namespace(self, namespace: str) -> None:
-        self._prefix = f"mqlearn:{_FORMAT_VERSION}:{escape('namespace', namespace)}:"
-        self._namespace = namespace
+    def _move_to(self, server: Server | Primary, namespace: str) -> None:
+        name = escape("namespace", namespace)
+        if server.is_cluster:
+            name = "{" + name + "}"  # a hash tag, which puts all the namespace's keys in one slot
+        self._prefix = f"mqlearn:{_FORMAT_VERSION}:{name}:"
+        self._server, self._namespace = server, namespace
 
     def _leave_dead_letters(self, job_id: str, *message: bytes) -> None:
         if not self._run(_REQUEUE, escape("a job id", job_id), *message):
@@ -199,6 +215,11 @@ class Broker:
             f"no job {job_id!r} in namespace {self._namespace!r}: "
             "it was never sent, or its result has expired"
         )
+
+
+def _server_for(r: RedisClient | str) -> Server | Primary:
+    group = as_group(r)
+    return Primary(group) if group else Server(as_client(r))
 
 
 def _dead_letter(job_id: str, task: str, record: str, died_at: float) -> DeadLetter:

@@ -11,9 +11,16 @@ from typing import Any, Self
 from mqlearn._support.checks import check_seconds
 from mqlearn._support.events import Recorder
 from mqlearn.reliable._delivery import read_dead_record
+from mqlearn.reliable._failover import NoPrimary
 from mqlearn.reliable._names import escape
 from mqlearn.reliable.broker import Broker
-from mqlearn.reliable.errors import BadMessage, JobFailed, UnknownJob
+from mqlearn.reliable.errors import (
+    BadMessage,
+    BrokerUnavailable,
+    JobFailed,
+    NotReplicated,
+    UnknownJob,
+)
 from mqlearn.reliable.message import decode, encode_call
 
 __all__ = ["Client", "Job"]
@@ -39,7 +46,12 @@ class Job:
         patience = math.inf if timeout in (None, math.inf) else check_seconds("timeout", timeout)
         began = time.monotonic()
         while True:
-            record = self._broker._record(self.id)
+            try:
+                record = self._broker._record(self.id)
+            except NoPrimary:
+                if time.monotonic() - began >= patience:
+                    raise
+                continue  # a failover may take longer than one call waits for it
             if record.startswith("done "):
                 return decode(record.removeprefix("done "))
             if record.startswith("dead "):
@@ -82,8 +94,7 @@ class Client:
         message = encode_call(name, args, kwargs)
         job_id = self._job_id or _new_id()
         stored_id = escape("job_id", job_id) if self._job_id else job_id
-        self._record_sent(name, [job_id])
-        self.broker._send(task, self._delay, [f"{stored_id} {message}".encode()])
+        self._send(name, task, [job_id], [f"{stored_id} {message}".encode()])
         return Job(job_id, self.broker)
 
     def send_many(self, name: str, calls: Iterable[Sequence[Any]], /) -> list[Job]:
@@ -103,8 +114,7 @@ class Client:
             ids.append(f"{stem}-{number}")
             lines.append(f"{ids[-1]} {message}".encode())
         if ids:
-            self._record_sent(name, ids)
-            self.broker._send(task, self._delay, lines)
+            self._send(name, task, ids, lines)
         return [Job(job_id, self.broker) for job_id in ids]
 
     def job(self, job_id: str) -> Job:
@@ -114,6 +124,15 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<Client of {self.broker!r}>"
+
+    def _send(self, name: str, task: str, ids: list[str], lines: list[bytes]) -> None:
+        try:
+            self._record_sent(name, ids)
+            self.broker._send(task, self._delay, lines)
+        except BrokerUnavailable as error:
+            if self.broker._replicas:
+                raise NotReplicated(str(error), ids) from None
+            raise
 
     def _record_sent(self, name: str, ids: list[str]) -> None:
         # Before the send, because a worker may start the job before Redis has replied to us.

@@ -2,7 +2,7 @@
 
 from mqlearn._support.text import printable
 
-__all__ = ["BadMessage", "BrokerUnavailable", "JobFailed", "UnknownJob"]
+__all__ = ["BadMessage", "BrokerUnavailable", "JobFailed", "NotReplicated", "UnknownJob"]
 
 
 class BadMessage(ValueError):
@@ -11,6 +11,27 @@ class BadMessage(ValueError):
 
 class BrokerUnavailable(ConnectionError):
     """Redis cannot be reached, or refuses the command."""
+
+    _is_outage = False  # a failover may end an outage, but it would not end a refusal
+
+
+class NotReplicated(BrokerUnavailable):
+    """Too few replicas are known to hold the jobs `job_ids`, which may exist all the same."""
+
+    def __init__(self, reason: str, job_ids: list[str]) -> None:
+        super().__init__(reason)
+        self.job_ids = job_ids
+
+    def __reduce__(self) -> tuple[object, ...]:  # so that it can cross to another process
+        return type(self), (*self.args, self.job_ids)
+
+    def __str__(self) -> str:
+        first, *others = self.job_ids
+        jobs = f"Job {first!r} and {len(others)} more" if others else f"Job {first!r}"
+        return (
+            f"{self.args[0].rstrip('.')}. {jobs} may exist, and may run. "
+            "It is safe to send a job again with the same job_id."
+        )
 
 
 class UnknownJob(LookupError):

@@ -147,7 +147,7 @@ def _audit_a_busy_shop(answer: Any, run: Run, moment: int, finish: bool) -> bool
         for order in _ON_THE_WAY:
             shop.send(order)
         shop.bank["order-3"] = 1
-        server = shop.client.broker._server
+        server: Any = shop.client.broker._server
         with patch.object(server, "_trip", noted("Redis", server._trip)):
             labels = answer(shop.client, list(_ON_THE_WAY), noted("the bank", shop.bank.copy))
     moved = len(looks) > moment
