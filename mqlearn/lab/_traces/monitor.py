@@ -117,14 +117,14 @@ def _recording_sends() -> AbstractContextManager[object]:
     def send_and_record(connection: Any, command: list[bytes], check_health: bool = True) -> None:
         for server, commands in list(_watching.values()):
             if server is connection._server:
-                sent = _unpack(b"".join(command))
+                sent = unpack(b"".join(command))
                 commands += [_show(words) for words in sent if words[0].upper() not in _HANDSHAKE]
         send(connection, command, check_health)
 
     return patch.object(connection_class, "send_packed_command", send_and_record)
 
 
-def _unpack(packed: bytes) -> Iterator[list[bytes]]:
+def unpack(packed: bytes) -> Iterator[list[bytes]]:
     """Read the wire format: "*" and a count of words, then "$", a length and the bytes of each."""
     stream = io.BytesIO(packed)
     while header := stream.readline():
