@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 from contextlib import ExitStack
 from typing import Any
-from unittest.mock import patch
 
+from mqlearn._support.swapping import swap
 from mqlearn._support.time_limit import shielded
 from mqlearn.exercises._exercise import Run
 
@@ -28,10 +28,4 @@ def try_with_stand_ins(
 
 def swap_time(swaps: dict[str, Any], namespaces: Iterable[dict[str, Any]], undo: ExitStack) -> None:
     """Replace functions of `time`, also where `from time import ...` put them in a namespace."""
-    by_original = {id(getattr(time, name)): swap for name, swap in swaps.items()}
-    for names in namespaces:
-        for name, value in list(names.items()):
-            if id(value) in by_original:
-                names[name] = by_original[id(value)]
-                undo.callback(names.__setitem__, name, value)
-    undo.enter_context(patch.multiple(time, **swaps))
+    swap([(time, name, stand_in) for name, stand_in in swaps.items()], namespaces, undo)

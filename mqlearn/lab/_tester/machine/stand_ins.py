@@ -17,6 +17,7 @@ from typing import Any
 import redis
 from redis.commands.core import Script
 
+from mqlearn._support.swapping import swap
 from mqlearn.lab._tester.machine.actor import Actor
 from mqlearn.lab._tester.machine.clock import Clock
 
@@ -46,17 +47,8 @@ def fakeredis_on(clock: Clock) -> Iterator[None]:
 def stand_ins(namespaces: Iterable[dict[str, Any]]) -> Iterator[None]:
     """Put the stand-ins in place, also for names that came by `from time import ...`."""
     with _one_test_at_a_time, ExitStack() as undo:
-        by_original = {}
-        for owner, name, make in _STAND_INS:
-            original = getattr(owner, name)
-            by_original[id(original)] = make(original)
-            setattr(owner, name, by_original[id(original)])
-            undo.callback(setattr, owner, name, original)
-        for namespace in namespaces:
-            for name, value in list(namespace.items()):
-                if id(value) in by_original:
-                    namespace[name] = by_original[id(value)]
-                    undo.callback(namespace.__setitem__, name, value)
+        made = [(owner, name, make(getattr(owner, name))) for owner, name, make in _STAND_INS]
+        swap(made, namespaces, undo)
         yield
 
 
