@@ -70,6 +70,11 @@ def fresh_redis() -> RedisClient:
     return _start_redis()[0]
 
 
+def fresh_fakeredis() -> RedisClient:
+    """Like `fresh_redis()`, for what needs fakeredis whatever the back end."""
+    return _start_redis("fakeredis")[0]
+
+
 @contextmanager
 def scratch_redis(backend: str | None = None) -> Iterator[RedisClient]:
     """Lend a fresh Redis that ends with the block, whoever still holds its client."""

@@ -1,7 +1,8 @@
-"""The judge of chapter 13's drills."""
+"""The judges of chapter 16's drills."""
 
 import dis
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
@@ -10,10 +11,11 @@ from mqlearn.exercises._dice import same_dice
 from mqlearn.exercises._exercise import Run, WrongAnswer, listed
 from mqlearn.lab._scenes.bad_day import bad_day
 from mqlearn.lab._scenes.incident import Shop, incident
-from mqlearn.reliable import Worker
+from mqlearn.lab._scenes.simulated.shop import SimulatedShop
+from mqlearn.reliable import Client, Worker
 
 
-def drill(number: int) -> Callable[[Any, Run], str]:
+def drill(number: int, post_mortem: str) -> Callable[[Any, Run], str]:
     def judge(mend: Any, run: Run) -> str:
         shop = incident(number, run.r)
         with same_dice():
@@ -28,7 +30,8 @@ def drill(number: int) -> Callable[[Any, Run], str]:
         if counts["ready"] and not problems:
             problems.append("The work was done by hand, and its jobs are still waiting.")
         if not problems:
-            return "The shop is well: each order was charged, emailed and shipped once."
+            well = "The shop is well: each order was charged, emailed and shipped once."
+            return f"{well}\n{post_mortem}"
         if (worker.concurrency, worker.prefetch) != (1, 1):
             problems.append(
                 f"The worker ran with concurrency={worker.concurrency} and "
@@ -42,10 +45,46 @@ def drill(number: int) -> Callable[[Any, Run], str]:
     return judge
 
 
+def simulated_drill(kind: type[SimulatedShop], post_mortem: str) -> Callable[[Any, Run], str]:
+    """Try the mend on the day that the reader has seen, and then on one that they have not."""
+
+    def judge(mend: Any, run: Run) -> str:
+        run.expect(
+            "hash" not in [name for _, name in _globals_used_by(mend)],
+            "`hash` of a string differs from one Python process to the next, so the website's "
+            "processes would not agree. Use `zlib.crc32`.",
+        )
+        for day, name in [(1, "the same day"), (2, "another day")]:
+            shop = kind(day)
+            with same_dice():
+                mend(shop)
+                problems = _run_the_day(shop)
+            if problems:
+                if shop._readings:
+                    run.show(shop.dashboard(f"The shop with your code, on {name}"))
+                opening = f"{_blame_another_shop(mend)}On {name}, the shop is not well."
+                raise WrongAnswer("\n".join([opening, *problems]))
+        return f"The shop is well, on that day and on another.\n{post_mortem}".strip()
+
+    return judge
+
+
+def _run_the_day(shop: SimulatedShop) -> list[str]:
+    try:
+        shop.run()
+    except (ValueError, RuntimeError, TimeoutError) as refusal:
+        return [f"It could not run: {refusal}"]
+    problems = shop.complaints()
+    errors = [line for line in shop.log if ": failed: " in line or " is dead: " in line]
+    # The outside world's own errors are no news. Any other may be a slip in the mend.
+    slips = [line for line in errors if not re.search("ConnectionError|no such address", line)]
+    return problems and problems + [f"In the log: {line.strip()}" for line in (slips or errors)[:1]]
+
+
 def _blame_another_shop(mend: Any) -> str:
     for function, name in _globals_used_by(mend):
         value = function.__globals__.get(name)
-        if isinstance(getattr(value, "__self__", value), Shop | Worker):
+        if isinstance(getattr(value, "__self__", value), Shop | SimulatedShop | Worker | Client):
             return (
                 f"`{function.__name__}` uses the notebook's global `{name}`, and the check runs "
                 "a new shop. Use the one that is passed to your mend, and define any task inside "

@@ -14,6 +14,7 @@ from mqlearn.lab._scenes.demo_site import DemoSite
 from mqlearn.lab._scenes.deployment import Deployment, server_installed
 from mqlearn.lab._scenes.incident import incident
 from mqlearn.lab._scenes.server_groups import ClusterGroup, LinkedPair, SentinelGroup
+from mqlearn.lab._scenes.simulated.days import empty_shop
 from mqlearn.lab._simulation import Simulation, long_run, simulate
 from mqlearn.lab._tester import (
     CrashReport,
@@ -49,6 +50,7 @@ __all__ = [
     "diagram",
     "draw_routes",
     "draw_site",
+    "empty_shop",
     "explore",
     "incident",
     "long_run",

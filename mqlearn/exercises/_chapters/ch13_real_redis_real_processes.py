@@ -1,9 +1,11 @@
 """Chapter 13: real Redis, real processes."""
 
+import itertools
 import threading
+from fnmatch import fnmatch
 from typing import Any
+from unittest.mock import patch
 
-from mqlearn.exercises._drills import drill
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._solutions import ch13_real_redis_real_processes as solutions
 from mqlearn.reliable import Broker, Client, UnknownJob, Worker
@@ -156,6 +158,41 @@ def _state_of(client: Client, order: str) -> str | None:
         return None
 
 
+_POLICIES = {
+    "noeviction": [],
+    **{f"allkeys-{how}": ["jobs evicted", "results evicted"] for how in ("lru", "lfu", "random")},
+    **{f"volatile-{how}": ["results evicted"] for how in ("lru", "lfu", "random", "ttl")},
+}
+
+
+def judge_unsafe(answer: Any, run: Run) -> str:
+    for aof, limit, policy in itertools.product(["yes", "no"], ["3145728", "0"], _POLICIES):
+        config = {"appendonly": aof, "maxmemory": limit, "maxmemory-policy": policy}
+        wanted = ["restart"] * (aof == "no") + _POLICIES[policy] * (limit != "0")
+        said = _ask_about(answer, run, config | {"save": "3600 1", "appendfsync": "everysec"})
+        run.expect(isinstance(said, list), f"It should return a list, and returned {said!r}.")
+        run.expect(
+            sorted(said, key=str) == sorted(wanted),
+            f"For {config}, it should return {wanted}. It returned {said}.",
+        )
+    return "It knew what each of 32 servers could lose, and it changed none of them."
+
+
+def _ask_about(answer: Any, run: Run, config: dict[str, str]) -> Any:
+    """Play a server with these settings: fakeredis has no CONFIG GET."""
+
+    def reply(command: str, *words: str, **_: Any) -> dict[str, str]:
+        name, *patterns = " ".join(map(str, [command, *words])).lower().split()
+        run.expect(
+            [name, *patterns[:1]] == ["config", "get"],
+            f"It should only read settings, with `r.config_get`, and it sent {command}.",
+        )
+        return {k: v for k, v in config.items() if any(fnmatch(k, p) for p in patterns[1:])}
+
+    with patch.object(run.r, "execute_command", reply):
+        return answer(run.r)
+
+
 EXERCISES = [
     Exercise(
         "sound-the-alarm",
@@ -172,26 +209,10 @@ EXERCISES = [
         solution=solutions.resend,
     ),
     Exercise(
-        "drill-charged-again",
-        drill(1),
-        hint="Read `shop.broker.dead()`. Then hold the length of one bar in the timeline against "
-        "the worker's settings. What could keep a live worker's heartbeat quiet for so long?",
-        solution=solutions.mend_1,
-        time_limit=30,
-    ),
-    Exercise(
-        "drill-bank-stays-down",
-        drill(2),
-        hint="A dead letter says what the bank needs. Does the timeline show it ever getting that? "
-        "Remember that jitter can halve a wait, and that three orders share the bank.",
-        solution=solutions.mend_2,
-        time_limit=30,
-    ),
-    Exercise(
-        "drill-no-parcels",
-        drill(3),
-        hint="In `shop.broker.stats()`, which task has jobs waiting? Who is meant to take them?",
-        solution=solutions.mend_3,
-        time_limit=30,
+        "inspect-the-server",
+        judge_unsafe,
+        hint="Every setting comes back as a string, and `'0'` and `'no'` both count as true. Which "
+        "of the queue's keys have an expiry: a waiting job's, or a finished one's?",
+        solution=solutions.unsafe,
     ),
 ]

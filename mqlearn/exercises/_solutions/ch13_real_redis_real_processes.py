@@ -1,7 +1,6 @@
 """Solutions for chapter 13."""
 
 from mqlearn.reliable.errors import UnknownJob
-from mqlearn.reliable.retry import Retry
 
 
 def alarms(before, now):
@@ -25,20 +24,16 @@ def resend(client, orders):
     return forgotten
 
 
-def mend_1(shop):
-    # The timeline shows every charge "lost", and the dead letters speak of leases. Heartbeats
-    # should renew a lease, but the bank's library holds the interpreter lock while it works. So
-    # the lease must outlast the longest silence. Chapter 9's idempotency key is the second mend.
-    shop.worker.configure(lease=10)
-
-
-def mend_2(shop):
-    # The timeline is a wall of failures with no gaps. Each retry came at once, and kept the bank
-    # from recovering, until the attempts ran out. Fewer attempts with growing waits do better.
-    shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1))
-
-
-def mend_3(shop):
-    # Nothing failed, so nothing is dead. But stats() shows "ship" jobs ready and growing older,
-    # and shop.worker.tasks has "shipping". A job that no worker knows waits for one that does.
-    shop.worker.task(shop.ship, name="ship")
+def unsafe(r):
+    config = r.config_get("appendonly") | r.config_get("maxmemory*")
+    problems = []
+    if config["appendonly"] != "yes":
+        problems.append("restart")
+    # With no limit nothing is evicted, whatever the policy. A done job's result is the only key
+    # that expires, and the volatile policies evict only those.
+    if config["maxmemory"] != "0":
+        if config["maxmemory-policy"].startswith("allkeys"):
+            problems.append("jobs evicted")
+        if config["maxmemory-policy"] != "noeviction":
+            problems.append("results evicted")
+    return problems

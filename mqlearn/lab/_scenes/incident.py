@@ -1,4 +1,4 @@
-"""Shops with one hidden fault each, for chapter 13's drills. Reading on spoils them."""
+"""Shops with one hidden fault each, for the first three drills. Reading on spoils them."""
 
 import math
 import threading
@@ -10,6 +10,7 @@ from typing import Any
 import redis
 
 from mqlearn.connection import RedisClient, as_client, fresh_redis
+from mqlearn.lab._scenes.simulated.days import DRILLS
 from mqlearn.lab._traces.trace import Trace
 from mqlearn.reliable import Broker, Client, Retry, Worker
 
@@ -27,10 +28,14 @@ class CutOff(BaseException):
     """The bank takes no more calls. It is no Exception, so that it ends a loop of retries."""
 
 
-def incident(number: int, r: RedisClient | None = None) -> "Shop":
-    """Return a shop with hidden fault 1, 2 or 3, on `r` or on a fresh Redis."""
+def incident(number: int, r: RedisClient | None = None) -> Any:
+    """Return a shop with one of ten hidden faults. The first three can run on a given `r`."""
+    if number in DRILLS:
+        if r is not None:
+            raise ValueError(f"incident {number} is simulated, and makes a Redis of its own")
+        return DRILLS[number]()
     if number not in _INCIDENTS:
-        raise ValueError(f"the incidents are numbered 1, 2 and 3, not {number!r}")
+        raise ValueError(f"the incidents are numbered 1 to 10, not {number!r}")
     return _INCIDENTS[number](fresh_redis() if r is None else as_client(r))
 
 

@@ -17,7 +17,7 @@ from mqlearn._support.time_limit import shielded
 from mqlearn.connection import RedisClient, as_client, fake_server
 
 # What redis-py sends by itself on each new connection.
-_HANDSHAKE = {b"AUTH", b"CLIENT", b"HELLO", b"SELECT"}
+HANDSHAKE = {b"AUTH", b"CLIENT", b"HELLO", b"SELECT"}
 _END = "end of monitor"
 _ESCAPES = {
     "\\": "\\\\",
@@ -65,7 +65,7 @@ def _monitor_real(r: RedisClient) -> Iterator[Commands]:
             ):
                 client, command = re.split(r'\] (?=")', line, maxsplit=1)
                 name = command.split('"')[1].upper().encode()
-                ours = name in _HANDSHAKE or command.startswith(f'"ECHO" "{_END}')
+                ours = name in HANDSHAKE or command.startswith(f'"ECHO" "{_END}')
                 if not ours and not client.endswith(" lua"):
                     commands.append(command)
         except redis.ConnectionError:
@@ -118,7 +118,7 @@ def _recording_sends() -> AbstractContextManager[object]:
         for server, commands in list(_watching.values()):
             if server is connection._server:
                 sent = unpack(b"".join(command))
-                commands += [_show(words) for words in sent if words[0].upper() not in _HANDSHAKE]
+                commands += [_show(words) for words in sent if words[0].upper() not in HANDSHAKE]
         send(connection, command, check_health)
 
     return patch.object(connection_class, "send_packed_command", send_and_record)

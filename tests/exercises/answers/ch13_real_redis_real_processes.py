@@ -1,6 +1,4 @@
-import time
-
-from mqlearn import Retry, UnknownJob
+from mqlearn import UnknownJob
 from tests.exercises.answers import right, right_too, wrong
 
 
@@ -133,144 +131,32 @@ def resend_what_is_not_ready_or_finished(client, orders):
     return [order for order in orders if order in missing or client.job(order).state in busy]
 
 
-@right("drill-charged-again")
-def the_longest_lease_allowed(shop):
-    shop.worker.configure(lease=30)
+def losses(r, limited=lambda limit: int(limit) > 0, volatile=("results evicted",)):
+    config = r.config_get()
+    kind = config["maxmemory-policy"].split("-")[0] if limited(config["maxmemory"]) else ""
+    evicted = {"allkeys": ["results evicted", "jobs evicted"], "volatile": [*volatile]}
+    return evicted.get(kind, []) + ["restart"] * (config["appendonly"] == "no")
 
 
-@wrong("drill-charged-again", says="stuck for 31 s")
-def a_lease_just_too_long(shop):
-    shop.worker.configure(lease=31)
+@right("inspect-the-server")
+def unsafe_from_all_the_settings(r):
+    return losses(r)
 
 
-@wrong("drill-charged-again", says="A lease of 0.2 s may have only 0.13 s left")
-def a_lease_that_needs_a_lucky_heartbeat(shop):
-    shop.worker.configure(lease=0.2)
+@wrong("inspect-the-server", says="'maxmemory': '0', 'maxmemory-policy': 'allkeys-lru'")
+def unsafe_taking_the_string_0_for_a_limit(r):
+    return losses(r, limited=bool)
 
 
-@right("drill-charged-again")
-def charge_each_order_once(shop):
-    seen = set()
-
-    @shop.worker.task
-    def charge(order):
-        if order not in seen:
-            seen.add(order)
-            shop.charge(order)
+@wrong("inspect-the-server", says="'volatile-lru'}, it should return ['results evicted']")
+def unsafe_trusting_the_volatile_policies(r):
+    return losses(r, volatile=())
 
 
-@wrong("drill-charged-again", says="Charged more than once: order-1, order-2, order-3")
-def switch_retries_off(shop):
-    shop.worker.task(shop.charge, retry=None)
-
-
-@wrong("drill-charged-again", says="stuck for 3,600 s")
-def lease_for_an_hour(shop):
-    shop.worker.configure(lease=3600)
-
-
-@right("drill-bank-stays-down")
-def wait_inside_the_task(shop):
-    @shop.worker.task
-    def charge(order):
-        try:
-            shop.charge(order)
-        except ConnectionError:
-            time.sleep(0.6)
-            shop.charge(order)
-
-
-@wrong("drill-bank-stays-down", says="called more than 100 times")
-def try_harder(shop):
-    shop.worker.task(shop.charge, retry=Retry(attempts=1000, base=0))
-
-
-@wrong("drill-bank-stays-down", says="Left in Redis: 3 dead")
-def never_retry(shop):
-    shop.worker.task(shop.charge)
-
-
-@wrong("drill-bank-stays-down", says="is not done within 10 s: its retry comes only after 30.0 s")
-def wait_a_minute(shop):
-    shop.worker.task(shop.charge, retry=Retry(attempts=5, base=60))
-
-
-@right("drill-bank-stays-down")
-def one_long_wait_with_no_jitter(shop):
-    shop.worker.task(shop.charge, retry=Retry(attempts=2, base=0.6, jitter=False))
-
-
-@right("drill-bank-stays-down")
-def rest_before_failing(shop):
-    @shop.worker.task(retry=Retry(attempts=2, base=0))
-    def charge(order):
-        try:
-            shop.charge(order)
-        except ConnectionError:
-            time.sleep(0.5)
-            raise
-
-
-@wrong(
-    "drill-bank-stays-down", says="With the unluckiest jitter, order-1 goes dead after attempt 4"
-)
-def waits_that_need_lucky_jitter(shop):
-    shop.worker.task(shop.charge, retry=Retry(attempts=4, base=0.25))
-
-
-@wrong("drill-bank-stays-down", says="goes dead after attempt 2")
-def too_few_attempts_for_a_function_of_ones_own(shop):
-    @shop.worker.task(retry=Retry(attempts=2, base=0.25))
-    def charge(order):
-        shop.charge(order)
-
-
-@wrong("drill-bank-stays-down", says="its retry comes only after 12.0 s")
-def waits_that_are_short_enough_only_by_luck(shop):
-    shop.worker.task(shop.charge, retry=Retry(base=12))
-
-
-@wrong("drill-bank-stays-down", says="The bank was called more than 100 times")
-def loop_until_it_works(shop):
-    @shop.worker.task
-    def charge(order):
-        while True:
-            try:
-                return shop.charge(order)
-            except Exception:
-                pass
-
-
-@right("drill-no-parcels")
-def add_a_task_of_that_name(shop):
-    @shop.worker.task
-    def ship(order):
-        shop.ship(order)
-
-
-@wrong("drill-no-parcels", says="order-1 was shipped before it was ordered")
-def ship_them_by_hand(shop):
-    for n in (1, 2, 3):
-        shop.ship(f"order-{n}")
-    shop.worker.task(lambda order: None, name="ship")
-
-
-@wrong("drill-no-parcels", says="its jobs are still waiting")
-def ship_with_the_email(shop):
-    @shop.worker.task
-    def email(order):
-        shop.email(order)
-        shop.ship(order)
-
-
-@wrong("drill-no-parcels", says="Left in Redis: 3 ready")
-def add_threads(shop):
-    shop.worker.configure(concurrency=8)
-
-
-@wrong("drill-no-parcels", says="Never shipped: order-1, order-2, order-3. Left in Redis: nothing")
-def make_the_backlog_go_away(shop):
-    shop.worker.task(lambda order: None, name="ship")
+@wrong("inspect-the-server", says="it sent CONFIG SET")
+def unsafe_and_mending_it(r):
+    r.config_set("appendonly", "yes")
+    return losses(r)
 
 
 right_too(
@@ -278,23 +164,4 @@ right_too(
     "Any age up to 60 s can stand for no job at all.",
     '0 -> -1: if (row["oldest_ready_age"] or 0) > 60 or row["dead"] > dead',
     '0 -> 1: if (row["oldest_ready_age"] or 0) > 60 or row["dead"] > dead',
-)
-
-
-right_too(
-    "drill-charged-again",
-    "Any lease of up to 30 s that outlasts the silence cures it.",
-    "10 -> 9: shop.worker.configure(lease=10)",
-    "10 -> 11: shop.worker.configure(lease=10)",
-    "10 -> 5: shop.worker.configure(lease=10)",
-    "10 -> 20: shop.worker.configure(lease=10)",
-)
-
-
-right_too(
-    "drill-bank-stays-down",
-    "These waits also let the bank recover in time, whatever the jitter.",
-    "5 -> 4: shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1",
-    "5 -> 6: shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1",
-    "1 -> 2: shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1",
 )

@@ -37,9 +37,9 @@ def test_an_unserved_task_shows_in_the_stats_and_can_be_mended_in_place(r):
     assert shop.broker.stats()["tasks"]["ship"]["done"] == 6
 
 
-def test_there_is_no_fourth_incident():
-    with pytest.raises(ValueError, match="1, 2 and 3"):
-        incident(4)
+def test_there_is_no_eleventh_incident():
+    with pytest.raises(ValueError, match="1 to 10"):
+        incident(11)
 
 
 def test_the_shop_runs_with_the_concurrency_that_it_is_given(r, no_thread_left):

@@ -1,0 +1,282 @@
+"""What happens to each shop in its day, and what it has promised. Reading on spoils the drills."""
+
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from mqlearn.lab._scenes.simulated import deployed
+from mqlearn.lab._scenes.simulated.shop import SimulatedShop, complaint
+
+
+class _WithABadCourier(SimulatedShop):
+    """Some addresses do not exist, and some calls fail once or twice."""
+
+    def __init__(self, day: int = 1) -> None:
+        self._unshippable: list[str] = []
+        self._hiccups: Counter[tuple[str, str]] = Counter()
+        super().__init__(day)
+
+    def _outside(self, action: str, order: str) -> None:
+        if self._hiccups[action, order]:
+            self._hiccups[action, order] -= 1
+            self._clock.sleep(0.2)
+            raise ConnectionError("the line is busy")
+        if action == "ship" and order in self._unshippable:
+            self._clock.sleep(2)
+            raise ValueError("no such address")
+        self._clock.sleep(1)
+
+    def _about_shipping(self, orders: list[str]) -> list[str]:
+        dead = self._dead_orders()
+        unheard_of = [order for order in orders if order in self._unshippable and order not in dead]
+        return [
+            *self._once_and_in_time("ship", [o for o in orders if o not in self._unshippable]),
+            *complaint("Not shipped, and nobody was told", unheard_of),
+            *self._wrongly_dead(),
+        ]
+
+
+class SlowerAndSlower(_WithABadCourier):
+    _deploy, _closing_time, _time_allowed = deployed.slower_and_slower, 240, 20
+
+    def _plan_the_day(self) -> None:
+        for n in range(48):
+            order = self._plan_order(2.5 * n)
+            if (n + self._day) % 3 == 0:
+                self._unshippable.append(order)
+            elif n % 7 == self._day:
+                self._hiccups["ship", order] = 1 + n % 2
+
+    def complaints(self) -> list[str]:
+        return self._about_shipping(list(self._placed))
+
+
+class MissedTheVan(SimulatedShop):
+    _deploy, _machines, _closing_time, _time_allowed = deployed.missed_the_van, 4, 100, 30
+
+    def _plan_the_day(self) -> None:
+        for _ in range(32 + 8 * self._day):
+            self._plan_order(1)
+
+    def _outside(self, action: str, order: str) -> None:
+        self._clock.sleep(2)
+
+
+class SomeWaitLonger(SimulatedShop):
+    _deploy, _machines, _closing_time, _time_allowed = deployed.some_wait_longer, 4, 100, 15
+
+    def _plan_the_day(self) -> None:
+        self._heavy = set()
+        countries = ["France", "Spain", "Italy", "Norway", "Ireland"]
+        for n in range(44):
+            country = countries[self._day if n % 5 else n // 5 % 5]
+            who = {"customer": f"customer-{self._dice.randrange(100, 1000)}", "country": country}
+            self._heavy.add(self._plan_order(n, **who))
+            self._plan_order(n + 0.1, **who)
+
+    def _outside(self, action: str, order: str) -> None:
+        self._clock.sleep(1.6 if order in self._heavy else 0.4)
+
+    def complaints(self) -> list[str]:
+        overtook, latest = [], dict[str, float]()
+        for order, details in self.orders.items():
+            for at in self._effects["ship", order][:1]:
+                if at < latest.get(details["customer"], 0):
+                    overtook.append(order)
+                latest[details["customer"]] = at
+        early = complaint("Shipped before the same customer's earlier order", overtook)
+        return super().complaints() + early
+
+
+class ClosedAfterLunch(SimulatedShop):
+    _deploy, _goal, _closing_time = deployed.closed_after_lunch, "email", 360
+    _most_kilobytes = 150
+    invoice_page: Callable[[str], object]
+
+    def _plan_the_day(self) -> None:
+        self._saw_no_invoice: list[str] = []
+        orders = [self._plan_order(5 * n) for n in range(60)]
+        for n, order in enumerate(orders):
+            later = 30 if n % 2 else 10
+            self._diary.append((5 * n + later, functools.partial(self._open_the_page, order)))
+
+    def _at_the_checkout(self, order: str) -> None:
+        if self._kilobytes_now() > self._most_kilobytes:
+            raise ConnectionError("Redis says: OOM command not allowed")
+        self.checkout(order)
+
+    def _kilobytes_now(self) -> float:
+        me = self._clock.me()
+        assert me
+        me.role = "world"  # whose looks take no time
+        try:
+            return self._kilobytes()
+        finally:
+            me.role = "website"
+
+    def _outside(self, action: str, order: str) -> str:
+        self._clock.sleep(1)
+        return _invoice(order)
+
+    def _open_the_page(self, order: str) -> None:
+        if self._effects["email", order]:
+            self._saw_no_invoice.append(order)
+            if self.invoice_page(order) == _invoice(order):
+                self._saw_no_invoice.remove(order)
+
+    def complaints(self) -> list[str]:
+        unserved = [order for order in self._placed if order in self._saw_no_invoice]
+        return super().complaints() + complaint("No invoice on the page", unserved)
+
+
+def _invoice(order: str) -> str:
+    return f"%PDF {hashlib.shake_128(order.encode()).hexdigest(2500)}"
+
+
+class _WithAMarketplace(SimulatedShop):
+    def _plan_a_repeat(self, at: float, order: str) -> None:
+        def repeat() -> None:
+            self._log(f"website: the marketplace posts {order} again, as it may for 15 minutes")
+            self.checkout(order)
+
+        self._diary.append((at, repeat))
+
+
+class PaidTwice(_WithAMarketplace):
+    _deploy, _goal, _closing_time = deployed.paid_twice, "charge", 1500
+
+    def _plan_the_day(self) -> None:
+        orders = [self._plan_order(20 * n, customer=f"customer-{100 + n % 9}") for n in range(24)]
+        gaps = [0.5, 20, 45, 130, 400, 50, 700, 30] if self._day == 1 else [0, 900, 61, 5, 300]
+        for n, gap in zip(range(1, 24, 3), gaps, strict=False):
+            self._plan_a_repeat(20 * n + gap, orders[n])
+
+
+class EmptyShelf(SimulatedShop):
+    _deploy, _machines, _closing_time, _time_allowed = deployed.empty_shelf, 3, 80, 20
+
+    def refuse(self, order: str) -> None:
+        self._call_out("refuse", order)
+
+    def _plan_the_day(self) -> None:
+        self._teapots = [13 - 3 * self._day, 3 + self._day]  # at opening, and in the delivery
+        self._rushes = [[self._plan_order(at) for _ in range(15)] for at in (1, 41)]
+        self.r.set("stock", self._teapots[0])
+        self._diary.append((35, self._deliver))
+
+    def _deliver(self) -> None:
+        self.r.incrby("stock", self._teapots[1])
+        self._log(f"stockroom: {self._teapots[1]} teapots were delivered, and added to the stock")
+
+    def _outside(self, action: str, order: str) -> None:
+        self._clock.sleep(1 if action == "ship" else 0.1)
+
+    def _took(self, order: str) -> float | None:
+        times = self._effects["ship", order] + self._effects["refuse", order]
+        return min(times) - self._placed[order] if times else None
+
+    def complaints(self) -> list[str]:
+        found = []
+        for when, teapots, rush in zip(
+            ("first", "second"), self._teapots, self._rushes, strict=True
+        ):
+            sold = sum(len(self._effects["ship", order]) for order in rush)
+            if sold != teapots:
+                found.append(f"The {when} rush had {teapots} teapots, and {sold} were sold.")
+        shipped = [order for order in self._placed if self._effects["ship", order]]
+        return [
+            *found,
+            *self._once_and_in_time("ship", shipped),
+            *self._once_and_in_time("refuse", [o for o in self._placed if o not in shipped]),
+            *complaint("Shipped and refused", [o for o in shipped if self._effects["refuse", o]]),
+            *self._wrongly_dead(),
+        ]
+
+
+class _WithADyingWebsite(SimulatedShop):
+    """Some checkouts are killed after their first step, and some after their second or third."""
+
+    def __init__(self, day: int = 1) -> None:
+        self.saved: list[str] = []
+        self._killed_after: dict[str, int] = {}
+        super().__init__(day)
+
+    def save(self, order: str) -> None:
+        """Commit the order to the shop's database, unless it is there."""
+        self._step(lambda: self.saved.extend({order} - set(self.saved)))
+
+    def _at_the_checkout(self, order: str) -> None:
+        me = self._clock.me()
+        assert me
+        me.steps_left = self._killed_after.get(order, me.steps_left)
+        try:
+            self.checkout(order)
+        finally:
+            if me.steps_left <= 0:
+                self._log("website: a process was killed, and a new one is starting")
+
+    def _about_charging(self) -> list[str]:
+        unsaved = [order for order in self._placed if order not in self.saved]
+        return [
+            *self._once_and_in_time("charge", [o for o in self._placed if o in self.saved]),
+            *complaint(
+                "Not saved", [order for order in unsaved if order not in self._killed_after]
+            ),
+            *complaint("Charged and not saved", [o for o in unsaved if self._effects["charge", o]]),
+        ]
+
+
+class NeverPaid(_WithADyingWebsite):
+    _deploy, _goal, _closing_time, _time_allowed = deployed.never_paid, "charge", 120, 30
+
+    def _plan_the_day(self) -> None:
+        orders = [self._plan_order(3 * n) for n in range(24)]
+        for n, steps in enumerate([1, 2, 1, 3, 1]):
+            self._killed_after[orders[5 * n + self._day]] = steps
+
+    def complaints(self) -> list[str]:
+        return self._about_charging() + self._wrongly_dead()
+
+
+class GrandOpening(_WithADyingWebsite, _WithABadCourier, _WithAMarketplace):
+    _deploy, _machines, _closing_time, _time_allowed = deployed.nothing_yet, 3, 240, 60
+
+    def _plan_the_day(self) -> None:
+        times = [1] * 12 + [10 + 4 * n for n in range(8)]
+        orders = [self._plan_order(at) for at in times]
+        picked = self._dice.sample(range(len(orders)), 13)
+        some = [orders[n] for n in picked]
+        self._unshippable += some[:2]
+        self._hiccups.update({("charge", some[2]): 2, ("ship", some[3]): 2, ("ship", some[4]): 1})
+        self._killed_after |= dict(zip(some[5:9], [1, 2, 3, 1], strict=True))
+        for n, gap in zip(picked[9:], [0, 0.5, 20, 150], strict=True):
+            self._plan_a_repeat(times[n] + gap, orders[n])
+
+    def complaints(self) -> list[str]:
+        def unpaid(order: str) -> bool:  # the courier is called a second before the parcel leaves
+            charged, shipped = self._effects["charge", order], self._effects["ship", order]
+            return bool(shipped) and not (charged and charged[0] <= shipped[0] - 1)
+
+        return [
+            *self._about_charging(),
+            *self._about_shipping([order for order in self._placed if order in self.saved]),
+            *complaint("Shipped before it was charged", list(filter(unpaid, self._placed))),
+        ]
+
+
+DRILLS: dict[int, Any] = {
+    4: SlowerAndSlower,
+    5: MissedTheVan,
+    6: SomeWaitLonger,
+    7: ClosedAfterLunch,
+    8: PaidTwice,
+    9: EmptyShelf,
+    10: NeverPaid,
+}
+
+
+def empty_shop() -> SimulatedShop:
+    """Return a simulated shop with no code in it, on the day of its grand opening."""
+    return GrandOpening()

@@ -1,0 +1,84 @@
+"""The simulated shops of drills 4 to 10. tests/exercises tries the mends."""
+
+import threading
+import time
+from time import sleep
+
+import pytest
+
+from mqlearn.exercises import check
+from mqlearn.lab import empty_shop, incident
+from mqlearn.lab._scenes.simulated import clock
+from tests.exercises.cells import run_cell
+from tests.exercises.solved import CHAPTERS
+
+pytestmark = pytest.mark.usefixtures("no_thread_left")
+
+
+@pytest.mark.parametrize("exercise", CHAPTERS[16][3:], ids=lambda exercise: exercise.id)
+def test_doing_nothing_cures_no_drill(exercise):
+    assert "On the same day, the shop is not well" in check(exercise, lambda shop: None).message
+
+
+def test_a_pass_shows_the_post_mortem():
+    exercise = CHAPTERS[16][4]
+    assert "Post-mortem\nCause: one worker prefetched" in check(exercise, exercise.solution).message
+
+
+def test_a_day_with_jitter_goes_the_same_way_every_time():
+    first, second = incident(4), incident(4)
+    assert first.run() == second.run()
+    assert first.log == second.log != []
+
+
+def test_after_its_day_a_shops_redis_stays_at_closing_time():
+    shop, real = incident(7), time.time
+    shop.run()
+    assert time.time is real
+    assert shop.r.ttl("mqlearn:1:default:job:order-1") == 3600 - 359
+    with pytest.raises(RuntimeError, match="make a new one"):
+        shop.run()
+
+
+def test_a_task_sleeps_on_the_shops_clock_and_other_threads_keep_their_own():
+    shop, seen = empty_shop(), []
+
+    def chore():
+        began = time.monotonic()
+        sleep(100)
+        other = threading.Thread(target=lambda: seen.append(time.time() - clock.OPENING_TIME))
+        other.start()
+        other.join()
+        seen.append(round(time.monotonic() - began))
+
+    shop.every(100, chore)
+    shop.run()
+    assert seen[1:] == [100]
+    assert abs(seen[0] - 200) > 1
+
+
+def test_a_task_that_blocks_is_named(monkeypatch):
+    monkeypatch.setattr(clock, "_LONGEST_TURN", 1)
+    shop = incident(5)
+
+    def ship(order):
+        while True:
+            pass
+
+    shop.workers[0].task(ship)
+    with pytest.raises(TimeoutError, match=r"in ship.* neither slept nor finished"):
+        shop.run()
+
+
+def test_a_slip_in_a_task_and_a_mend_of_another_shop_are_named():
+    cell = "def mend(s):\n    for w in s.workers: w.task(lambda o: shop.ship(o), name='ship')"
+    verdict = check("drill-missed-the-van", run_cell(cell, {"shop": incident(5)})["mend"])
+    assert verdict.message.startswith("`mend` uses the notebook's global `shop`")
+    assert "In the log: 1.0 s  worker-0: ship order-1 is dead: RuntimeError" in verdict.message
+
+
+def test_a_shop_shows_its_code_and_not_its_fault(capsys):
+    incident(8).code()
+    assert capsys.readouterr().out.startswith("def deploy(shop):\n    def checkout(order):")
+    with pytest.raises(ValueError, match="Redis of its own"):
+        incident(8, "redis://127.0.0.1:1")
