@@ -49,10 +49,13 @@ def as_on_a_cluster(run: Run, work: Callable[[RedisClient], Any]) -> Any:
     look_at_the_keys()
     for what, words in steps:
         touched = sorted(words & keys)
+        touched_text = "".join(touched)
         run.expect(
             len({slot_of(key) for key in touched}) <= 1,
-            f"A Cluster would refuse this with CROSSSLOT: one {what} touched "
-            f"{listed(f'`{key}`' for key in touched)}, which are not all in one slot.",
+            f"A Cluster would refuse this: one {what} touched "
+            f"{listed(f'`{key}`' for key in touched)}, which are not all in one slot."
+            + " In an f-string, a brace of your own is written twice."
+            * ("{" not in touched_text),
         )
     return result
 

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 import redis
+from redis.sentinel import MasterNotFoundError
 
 from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, listed
@@ -20,7 +21,7 @@ _PUSHES = ("LPUSH", "RPUSH", "EVAL", "EVALSHA")
 
 def judge_send_safely(answer: Any, run: Run) -> str:
     for copies, reached in [(1, 1), (1, 0), (2, 1), (2, 2), (1, 3), (3, 2), (3, 3)]:
-        for orders in (["order-2", "order-10", "order-2"], ['{"order": 1}']):
+        for orders in (["order-2", "order-10", "order-2", "order-1"], ['{"order": 1}']):
             _send_to_a_primary(answer, run, orders, copies, reached)
     return "It said True only when enough replicas had every order, and it took nothing back."
 
@@ -62,7 +63,7 @@ def _send_to_a_primary(answer: Any, run: Run, orders: list[str], copies: int, re
     run.expect(replicas == str(copies), f"With copies={copies}, it waited for {replicas}.")
     run.expect(
         milliseconds == "500",
-        f"It should wait for at most 500 milliseconds, and it gave WAIT {milliseconds}."
+        f"It should give WAIT a timeout of 500, and it gave WAIT {milliseconds}."
         + (" That means for ever." if milliseconds == "0" else ""),
     )
     run.expect(
@@ -90,8 +91,8 @@ def _expect_a_safe_pick(run: Run, offsets: dict[str, Any], copies: int, picked: 
         return
     run.expect(
         picked is not None,
-        f"{story} But each confirmed job is on {plural(copies, 'replica')}, and "
-        f"{len(silent)} did not answer. So one that did answer has it.",
+        f"{story} But each confirmed job is on {plural(copies, 'replica')}, and fewer than that "
+        "are silent. So one that answers has it.",
     )
     run.expect(picked in list(offsets), f"{story} It should return a replica's name.")
     run.expect(picked not in silent, f"{story} That one does not answer.")
@@ -100,14 +101,18 @@ def _expect_a_safe_pick(run: Run, offsets: dict[str, Any], copies: int, picked: 
 
 
 def judge_follow(answer: Any, run: Run) -> str:
-    nobody = ("find_primary", redis.ConnectionError)
+    nobody = ("find_primary", MasterNotFoundError)  # Sentinel's kind of ConnectionError
     dead, silent = ("work", redis.ConnectionError), ("work", redis.TimeoutError)
     demoted = ("work", redis.ReadOnlyError)
-    for troubles in ([], [dead], [nobody], [demoted], [silent], [silent, nobody, nobody, demoted]):
+    singly = [
+        [(call, kind)] for call in ("work", "find_primary") for _, kind in (dead, silent, demoted)
+    ]
+    failovers: list[Any] = [[], *singly, [nobody], [silent, nobody, nobody, demoted]]
+    for troubles in failovers:
         for result in ("sent", None, 0):
             _follow_through(answer, run, troubles, result, passes=True)
     _follow_through(answer, run, [dead, nobody, dead, nobody, silent], "sent", passes=False)
-    for refusal in (redis.AuthenticationError, redis.OutOfMemoryError, KeyError):
+    for refusal in (redis.AuthenticationError, redis.OutOfMemoryError, KeyError, FileNotFoundError):
         _follow_through(answer, run, [dead, ("work", refusal)], "sent", passes=False)
     _follow_through(answer, run, [("find_primary", redis.AuthenticationError)], 0, passes=False)
     return "It asked afresh at each try, outlasted the failovers, and gave up when it should."
@@ -147,18 +152,32 @@ def _follow_through(
     story = f"{story or 'Nothing went wrong'}."
     try:
         outcome = answer(find_primary, work, lambda: calls.append("pause"))
-    except (redis.RedisError, KeyError) as error:
+    except (redis.RedisError, KeyError, FileNotFoundError) as error:
         outcome = error
     did = f"raised {type(outcome).__name__}" if isinstance(outcome, Exception) else "returned"
+    tries, due = calls.count("find_primary"), wanted.count("find_primary")
+    if troubles and issubclass(kind := troubles[-1][1], redis.ConnectionError):
+        story += " That is a kind of redis.ConnectionError." * (kind is not redis.ConnectionError)
+    run.expect(
+        tries == due,
+        f"{story} It should call `find_primary` {plural(due, 'time')}. "
+        f"It called it {plural(tries, 'time')}, and {did}.",
+    )
     run.expect(
         calls == wanted[1:],
         f"{story} It should call {listed(wanted[1:], 20)}. "
         f"It called {listed(calls, 20)}, and {did}.",
     )
     if passes:
-        run.expect(outcome is result, f"{story} `work` returned {result!r}, and it {outcome!r}.")
+        run.expect(
+            outcome is result,
+            f"{story} It should return {result!r}, as `work` did, not {outcome!r}.",
+        )
     else:
-        run.expect(outcome is raised[-1], f"{story} It should raise that last error, and it {did}.")
+        run.expect(
+            outcome is raised[-1],
+            f"{story} It should raise that very error, with a bare `raise`, and it {did}.",
+        )
 
 
 _KINDS = ("items", "payment", "parcel")
@@ -169,12 +188,15 @@ _AWKWARD_IDS += ["web1", "(web)1", "_web_1", "1", "a}:items", "a", "plumless", "
 def judge_key_for(answer: Any, run: Run) -> str:
     owners: dict[str, tuple[str, str]] = {}
 
+    def key_of(kind: str, order: str) -> str:
+        key: str = answer(kind, order)
+        run.expect(isinstance(key, str), f"It should return a string, and returned {key!r}.")
+        other = owners.setdefault(key, (kind, order))
+        run.expect(other == (kind, order), f"{other} and {(kind, order)} both get {key!r}.")
+        return key
+
     def slot_for(order: str) -> int:
-        keys = [answer(kind, order) for kind in _KINDS]
-        for kind, key in zip(_KINDS, keys, strict=True):
-            run.expect(isinstance(key, str), f"It should return a string, and returned {key!r}.")
-            other = owners.setdefault(key, (kind, order))
-            run.expect(other == (kind, order), f"{other} and {(kind, order)} both get {key!r}.")
+        keys = [key_of(kind, order) for kind in _KINDS]
         slots = {key: slot_of(key) for key in keys}
         run.expect(len(set(slots.values())) == 1, f"The keys of {order!r} have the slots {slots}.")
         return slots[keys[0]]
@@ -186,8 +208,14 @@ def judge_key_for(answer: Any, run: Run) -> str:
         used = len({slot_for(order) for order in ids})
         run.expect(
             used >= 100,
-            f"300 orders, {ids[1]!r}, {ids[2]!r} and so on, use {plural(used, 'slot')}.",
+            f"300 orders, {ids[1]!r}, {ids[2]!r} and so on, use {plural(used, 'slot')}. Those two "
+            f"have the keys {answer('items', ids[1])!r} and {answer('items', ids[2])!r}. A tag "
+            "ends at the first closing brace, in `key_slot` too.",
         )
+    for n in range(300, 20_000):
+        key_of("items", f"order-{n}")
+    one, other = "-".join("ab"), "-".join("ab")  # equal, and not the same object
+    run.expect(key_of("items", one) == key_of("items", other), f"{one!r} got two different keys.")
     expect_the_same_keys(run, answer, "def keys_for(answer, job): return [answer('items', job)]")
     return "Each order's keys share a slot, no two collide, and the orders spread out."
 
@@ -267,7 +295,8 @@ EXERCISES = [
         "share-a-slot",
         judge_key_for,
         hint="The tag must depend on the whole id, and on nothing else. An id's own braces would "
-        "end it early, so make it from the id, for example with `zlib.crc32(order.encode())`.",
+        "end it early, so make it from the id, for example with `zlib.crc32(order.encode())`. "
+        "Two ids can share a checksum, so put the id itself after the tag.",
         solution=solutions.key_for,
         time_limit=30,
     ),

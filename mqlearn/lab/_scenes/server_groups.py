@@ -96,8 +96,11 @@ class SentinelGroup(_Group):
 
     @property
     def primary(self) -> RedisServer:
-        """The server that the first Sentinel takes for the primary now."""
-        return self._server_on(connect(self.sentinels[0].url).sentinel_master("shop")["port"])
+        """The primary now, by the Sentinel that has the latest news."""
+        sentinels = [connect(sentinel.url) for sentinel in self.sentinels]
+        latest = max(sentinels, key=lambda r: r.sentinel_master("shop")["config-epoch"])
+        _, port = latest.sentinel_get_master_addr_by_name("shop", return_responses=True)
+        return self._server_on(port)
 
     def _set_up(self) -> None:
         primary = self._add_server()

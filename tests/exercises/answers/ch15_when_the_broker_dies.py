@@ -1,7 +1,9 @@
+import hashlib
 import zlib
 from urllib.parse import quote
 
 import redis
+from redis.sentinel import MasterNotFoundError
 
 from tests.exercises.answers import right, wrong
 
@@ -17,6 +19,11 @@ def send_on_one_connection(r, orders, copies):
 def reached(r, orders, copies, timeout=500, transaction=False):
     pipe = r.pipeline(transaction=transaction)
     return pipe.lpush("jobs", *orders).wait(copies, timeout).execute()[-1]
+
+
+@wrong("send-safely", says="it finds earlier, order-1, order-2")
+def send_backwards(r, orders, copies):
+    return reached(r, orders[::-1], copies) >= copies
 
 
 @wrong("send-safely", says="another connection")
@@ -50,7 +57,7 @@ def send_with_the_wait_in_seconds(r, orders, copies):
     return reached(r, orders, copies, timeout=0.5) >= copies
 
 
-@wrong("send-safely", says="it sent 3")
+@wrong("send-safely", says="it sent 4")
 def send_with_a_wait_for_each(r, orders, copies):
     return min(reached(r, [order], copies) for order in orders) >= copies
 
@@ -78,7 +85,7 @@ def pick_the_best_that_answers(offsets, copies):
     return furthest(offsets)
 
 
-@wrong("pick-the-replica", says="each confirmed job is on 2 replicas, and 1 did not answer")
+@wrong("pick-the-replica", says="each confirmed job is on 2 replicas, and fewer")
 def pick_only_if_all_answer(offsets, copies):
     return None if None in offsets.values() else furthest(offsets)
 
@@ -122,7 +129,7 @@ def follow_pythons_own_errors(find_primary, work, pause):
     return try_again(find_primary, work, pause, on=(ConnectionError, TimeoutError))
 
 
-@wrong("follow-the-primary", says="raised AuthenticationError. It should call")
+@wrong("follow-the-primary", says="raised AuthenticationError. That is a kind of")
 def follow_a_wrong_password(find_primary, work, pause):
     return try_again(find_primary, work, pause, but=())
 
@@ -132,17 +139,34 @@ def follow_any_refusal(find_primary, work, pause):
     return try_again(find_primary, work, pause, on=redis.RedisError)
 
 
-@wrong("follow-the-primary", says="raised TimeoutError. It should call")
+@wrong("follow-the-primary", says="It called it 6 times")
 def follow_six_times(find_primary, work, pause):
     return try_again(find_primary, work, pause, tries=6)
 
 
-@wrong("follow-the-primary", says="should raise that last error, and it returned")
+@wrong("follow-the-primary", says="with a bare `raise`, and it returned")
 def follow_and_say_nothing(find_primary, work, pause):
     try:
         return try_again(find_primary, work, pause)
     except redis.TimeoutError:
         return None
+
+
+@wrong("follow-the-primary", says="MasterNotFoundError. That is a kind of")
+def follow_only_those_exact_types(find_primary, work, pause):
+    return try_again(
+        find_primary, work, pause, but=(redis.AuthenticationError, MasterNotFoundError)
+    )
+
+
+@wrong("follow-the-primary", says="raised FileNotFoundError. It should call")
+def follow_any_os_error(find_primary, work, pause):
+    return try_again(find_primary, work, pause, on=(*PASSING, OSError))
+
+
+@wrong("share-a-slot", says="'order-7960') both get")
+def key_with_a_short_digest(kind, order):
+    return f"{{{hashlib.md5(order.encode()).hexdigest()[:6]}}}{kind}"
 
 
 @right("share-a-slot")
