@@ -35,8 +35,8 @@ def run(sources, **options):
 
 
 def test_the_course_is_whole():
-    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(15))
-    assert len(catalog()) >= 77
+    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(17))
+    assert len(catalog()) >= 92
 
 
 @every_notebook

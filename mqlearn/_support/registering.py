@@ -6,7 +6,7 @@ import warnings
 def warn_of_name_clash(name: str, old: object, new: object) -> None:
     """Two modules that use one name are a mistake. A notebook cell that is run again is not."""
     first, second = _module_of(old), _module_of(new)
-    # The tasks of chapter 13's drills are ours, and are there to be replaced.
+    # The tasks of chapter 16's drills are ours, and are there to be replaced.
     if first != second and not any(m.startswith("mqlearn.") for m in (first, second)):
         warnings.warn(
             f"the task {name!r} of {second} replaces the task of that name from {first}. "

@@ -54,7 +54,7 @@ print(json.dumps([run_cell(cell.source, names) for cell in cells_of(int(sys.argv
 
 @pytest.mark.parametrize("chapter", range(len(NOTEBOOKS)))
 def test_a_chapter_prints_what_it_does_on_linux(chapter, request):
-    if chapter == 13:
+    if chapter in (13, 15):
         request.getfixturevalue("needs_redis_server")
     Path(FOLDER).mkdir()
     shown = json.loads(python("-c", RUN_A_CHAPTER, str(chapter), cwd=FOLDER))
