@@ -11,7 +11,8 @@ from mqlearn.exercises._dice import same_dice
 from mqlearn.exercises._exercise import Run, WrongAnswer, listed
 from mqlearn.lab._scenes.bad_day import bad_day
 from mqlearn.lab._scenes.incident import Shop, incident
-from mqlearn.lab._scenes.simulated.shop import SimulatedShop
+from mqlearn.lab._scenes.simulated.shop import SimulatedShop, orders_in
+from mqlearn.lab._tester.words import plural
 from mqlearn.reliable import Client, Worker
 
 
@@ -74,11 +75,16 @@ def _run_the_day(shop: SimulatedShop) -> list[str]:
         shop.run()
     except (ValueError, RuntimeError, TimeoutError) as refusal:
         return [f"It could not run: {refusal}"]
-    problems = shop.complaints()
-    errors = [line for line in shop.log if ": failed: " in line or " is dead: " in line]
-    # The outside world's own errors are no news. Any other may be a slip in the mend.
-    slips = [line for line in errors if not re.search("ConnectionError|no such address", line)]
-    return problems and problems + [f"In the log: {line.strip()}" for line in (slips or errors)[:1]]
+    if not (problems := shop.complaints()):
+        return []
+    named, counts = orders_in(" ".join(problems)), shop.broker.stats()
+    if left := counts["scheduled"] + counts["ready"] + counts["running"]:
+        problems.append(f"At closing time, {plural(left, 'job')} had still not ended.")
+    # The outside world's own errors are news only for those orders. Any other may be a slip.
+    errors = [line for line in shop.log if re.search(": failed: | is dead: |stands still", line)]
+    slips = [line for line in errors if not re.search("ConnectionError|no such", line)]
+    telling = slips + [line for line in errors if orders_in(line) & named]
+    return problems + [f"In the log: {line.strip()}" for line in telling[:1]]
 
 
 def _blame_another_shop(mend: Any) -> str:

@@ -114,8 +114,8 @@ EXERCISES = [
     _simulated(
         7,
         "drill-closed-after-lunch",
-        "No job is waiting, so what is in the memory? Look at one key, with `shop.r.get` and "
-        "`shop.r.ttl`. For how long does anybody need it?",
+        "No job is waiting, so what is in the memory? Try one of `shop.r.keys()` with "
+        "`shop.r.get` and `shop.r.ttl`. For how long does anybody need it?",
     ),
     _simulated(
         8,

@@ -33,8 +33,8 @@ def mend_4(shop):
 
 
 def mend_5(shop):
-    # Forty jobs are "running" on four threads, and the timeline has one lane: the first worker
-    # claimed them all. Slow jobs should be claimed one at a time.
+    # Far more jobs are "running" than there are threads, and the timeline has one lane: the first
+    # worker claimed them all. Slow jobs should be claimed one at a time.
     for worker in shop.workers:
         worker.configure(prefetch=1)
 

@@ -190,10 +190,10 @@ def a_small_prefetch(shop):
         worker.configure(prefetch=3)
 
 
-@wrong("drill-missed-the-van", says="On another day")
-def a_quarter_of_todays_batch(shop):
+@wrong("drill-missed-the-van", says="Not shipped within 30 s: order-15")
+def still_too_large_a_prefetch(shop):
     for worker in shop.workers:
-        worker.configure(prefetch=10)
+        worker.configure(prefetch=20)
 
 
 @wrong("drill-missed-the-van", says="Finished, and yet in the dead letters")
@@ -220,6 +220,11 @@ def deal_out_the_customers(shop):
 def deal_out_the_orders(shop):
     turns = itertools.count()
     route(shop, lambda order: next(turns))
+
+
+@wrong("drill-some-wait-longer", says="before the same customer's earlier order")
+def deal_out_the_seconds(shop):
+    route(shop, lambda order: int(time.time()))
 
 
 @wrong("drill-some-wait-longer", says="Not shipped within 15 s")
@@ -249,12 +254,18 @@ def throw_the_invoices_away(shop):
     serve(shop, lambda order: shop.email(order) and None, name="email")
 
 
-@wrong("drill-closed-after-lunch", says="No invoice on the page: order-2, order-4")
+@wrong("drill-closed-after-lunch", says="No invoice on the page: order-2, order-5")
 def keep_results_too_briefly(shop):
     keep_results(shop, 20)
 
 
-@wrong("drill-closed-after-lunch", says="OOM")
+@wrong("drill-closed-after-lunch", says="AttributeError")
+def show_each_invoice_once(shop):
+    serve(shop, lambda order: shop.r.set(order, shop.email(order)), name="email")
+    shop.invoice_page = lambda order: shop.r.getdel(order).strip()
+
+
+@wrong("drill-closed-after-lunch", says="no room for")
 def keep_results_too_long(shop):
     keep_results(shop, 200)
 
@@ -297,7 +308,8 @@ def take_one_and_put_it_back(shop):
 
 @right("drill-empty-shelf")
 def let_one_worker_do_it_all(shop):
-    del shop.workers[1:]
+    for worker in shop.workers[1:]:
+        worker.stop()
 
 
 @wrong("drill-empty-shelf", says="second rush had 4 teapots, and 0 were sold")
@@ -308,6 +320,23 @@ def let_the_stock_go_below_zero(shop):
 @wrong("drill-empty-shelf", says="first rush had 10 teapots, and 12 were sold")
 def look_and_take_in_two_quick_steps(shop):
     sell_if(shop, lambda: int(shop.r.get("stock")) > 0 and [shop.r.decr("stock")])
+
+
+@wrong("drill-empty-shelf", says="stands still for 2.5 s")
+def keep_the_jobs_apart_with_delays(shop):
+    turns = itertools.count()
+    shop.checkout = lambda order: shop.client.options(delay=next(turns) % 15 * 1.1).send(
+        "sell", order
+    )
+
+
+@right("drill-empty-shelf")
+def hold_a_lock_in_redis(shop):
+    def take():
+        with shop.r.lock("shelf", timeout=30):
+            return int(shop.r.get("stock")) > 0 and [shop.r.decr("stock")]
+
+    sell_if(shop, take)
 
 
 @wrong("drill-empty-shelf", says="10 teapots, and 0 were sold")
@@ -339,6 +368,23 @@ def send_in_a_finally(shop):
             shop.client.send("charge", order)
 
     shop.checkout = checkout
+
+
+@wrong("drill-never-paid", says="Never charged: order-24.")
+def leave_it_to_the_next_checkout(shop):
+    def checkout(order):
+        shop.save(order)
+        for saved in shop.saved:
+            shop.client.options(job_id=saved).send("charge", saved)
+
+    shop.checkout = checkout
+
+
+@wrong("drill-never-paid", says="Charged and not saved: order-12.")
+def sweep_every_order_that_was_begun(shop):
+    shop.every(
+        10, lambda: [shop.client.options(job_id=o).send("charge", o) for o in [*shop.orders]]
+    )
 
 
 @wrong("drill-never-paid", says="Charged more than once")

@@ -26,7 +26,7 @@ def open_shop(shop):
 SOLUTION = open_shop
 
 
-def open_with(shop, task, relay=True, attempts=3):
+def open_with(shop, task, relay=True, attempts=5):
     def send(order):
         shop.client.options(job_id=order).send("all", order)
 
@@ -65,6 +65,18 @@ def no_relay(shop):
 @wrong(ID, says="nobody was told")
 def endless_retries(shop):
     open_with(shop, paying_once(shop), attempts=100)
+
+
+@wrong(ID, says="Shipped before it was charged")
+def ship_on_a_timer(shop):
+    open_shop(shop)
+
+    def charge(order):
+        shop.client.options(job_id=f"ship:{order}", delay=20).send("ship", order)
+        shop.charge(order)
+
+    for worker in shop.workers:
+        worker.task(charge, retry=Retry())
 
 
 @wrong(ID, says="Shipped before it was charged")

@@ -12,14 +12,16 @@ class Reading(NamedTuple):
 
 
 @house_style
-def dashboard(title: str, readings: list[Reading], took: list[tuple[float, float | None]]) -> Chart:
+def dashboard(
+    title: str, readings: list[Reading], took: list[tuple[float, float | None]], served: list[str]
+) -> Chart:
     """`took` has when each order was placed, and how long it took, or None if it never ended."""
     alt = "Charts of the jobs ready, the jobs in other states, each order's time, and the memory."
     chart = Chart(f"{title} (simulated)", alt, (8, 4.8))
     ready, states, orders, memory = panels = chart.panels(2, 2, sharex=True)
     times = [reading.at for reading in readings]
 
-    tasks = list(readings[-1].stats["tasks"])[:8]
+    tasks = sorted({*served, *readings[-1].stats["tasks"]})[:8]
     for number, task in enumerate(tasks):
         counts = [r.stats["tasks"].get(task, {}).get("ready", 0) for r in readings]
         ready.plot(times, counts, LINE_STYLES[number % len(LINE_STYLES)])

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mqlearn.lab._scenes.simulated import deployed
@@ -57,7 +57,7 @@ class MissedTheVan(SimulatedShop):
     _deploy, _machines, _closing_time, _time_allowed = deployed.missed_the_van, 4, 100, 30
 
     def _plan_the_day(self) -> None:
-        for _ in range(32 + 8 * self._day):
+        for _ in range(24 + 4 * self._day):
             self._plan_order(1)
 
     def _outside(self, action: str, order: str) -> None:
@@ -70,11 +70,15 @@ class SomeWaitLonger(SimulatedShop):
     def _plan_the_day(self) -> None:
         self._heavy = set()
         countries = ["France", "Spain", "Italy", "Norway", "Ireland"]
-        for n in range(44):
-            country = countries[self._day if n % 5 else n // 5 % 5]
-            who = {"customer": f"customer-{self._dice.randrange(100, 1000)}", "country": country}
-            self._heavy.add(self._plan_order(n, **who))
-            self._plan_order(n + 0.1, **who)
+        for n in range(22):
+            # Two customers each buy twice, at about the same time. A first parcel is the heavier.
+            homes = countries[self._day], countries[self._day if n % 2 else n % 5]
+            two = [(f"customer-{self._dice.randrange(100, 1000)}", home) for home in homes]
+            turns, at = self._dice.sample(two * 2, 4), 2 * n + self._dice.random()
+            for turn, (customer, country) in enumerate(turns):
+                order = self._plan_order(at + 0.2 * turn, customer=customer, country=country)
+                if (customer, country) not in turns[:turn]:
+                    self._heavy.add(order)
 
     def _outside(self, action: str, order: str) -> None:
         self._clock.sleep(1.6 if order in self._heavy else 0.4)
@@ -99,22 +103,17 @@ class ClosedAfterLunch(SimulatedShop):
         self._saw_no_invoice: list[str] = []
         orders = [self._plan_order(5 * n) for n in range(60)]
         for n, order in enumerate(orders):
-            later = 30 if n % 2 else 10
-            self._diary.append((5 * n + later, functools.partial(self._open_the_page, order)))
+            for later in [[10], [10, 30], []][n % 3]:
+                self._diary.append((5 * n + later, functools.partial(self._open_the_page, order)))
 
     def _at_the_checkout(self, order: str) -> None:
-        if self._kilobytes_now() > self._most_kilobytes:
-            raise ConnectionError("Redis says: OOM command not allowed")
+        with self._unseen():
+            is_full = self._kilobytes() > self._most_kilobytes
+        if is_full:
+            raise ConnectionError(
+                f"no room for {order}: Redis's limit is {self._most_kilobytes} kB"
+            )
         self.checkout(order)
-
-    def _kilobytes_now(self) -> float:
-        me = self._clock.me()
-        assert me
-        me.role = "world"  # whose looks take no time
-        try:
-            return self._kilobytes()
-        finally:
-            me.role = "website"
 
     def _outside(self, action: str, order: str) -> str:
         self._clock.sleep(1)
@@ -136,9 +135,12 @@ def _invoice(order: str) -> str:
 
 
 class _WithAMarketplace(SimulatedShop):
+    _minutes_of_repeats = 15
+
     def _plan_a_repeat(self, at: float, order: str) -> None:
         def repeat() -> None:
-            self._log(f"website: the marketplace posts {order} again, as it may for 15 minutes")
+            right = f"as it may for {self._minutes_of_repeats} minutes"
+            self._log(f"website: the marketplace posts {order} again, {right}")
             self.checkout(order)
 
         self._diary.append((at, repeat))
@@ -158,11 +160,14 @@ class EmptyShelf(SimulatedShop):
     _deploy, _machines, _closing_time, _time_allowed = deployed.empty_shelf, 3, 80, 20
 
     def refuse(self, order: str) -> None:
-        self._call_out("refuse", order)
+        """Tell the customer that it is sold out. The website can do that too."""
+        self._clock.sleep(0.1)
+        self._effects["refuse", order].append(self._clock.now)
 
     def _plan_the_day(self) -> None:
         self._teapots = [13 - 3 * self._day, 3 + self._day]  # at opening, and in the delivery
         self._rushes = [[self._plan_order(at) for _ in range(15)] for at in (1, 41)]
+        self._stalls_at = {self._teapots[0], 1} if self._day == 2 else set()
         self.r.set("stock", self._teapots[0])
         self._diary.append((35, self._deliver))
 
@@ -170,8 +175,15 @@ class EmptyShelf(SimulatedShop):
         self.r.incrby("stock", self._teapots[1])
         self._log(f"stockroom: {self._teapots[1]} teapots were delivered, and added to the stock")
 
-    def _outside(self, action: str, order: str) -> None:
-        self._clock.sleep(1 if action == "ship" else 0.1)
+    def _after_a_command(self, words: list[bytes]) -> None:
+        """Sleeps can keep two workers apart by luck. On the second day, that luck runs out."""
+        if words == [b"GET", b"stock"] and self._stalls_at:
+            with self._unseen():
+                stock = int(self.r.get("stock") or 0)
+            if stock in self._stalls_at:
+                self._stalls_at.remove(stock)
+                self._log("a process stands still for 2.5 s, just after it has read the stock")
+                self._clock.sleep(2.5)
 
     def _took(self, order: str) -> float | None:
         times = self._effects["ship", order] + self._effects["refuse", order]
@@ -196,7 +208,7 @@ class EmptyShelf(SimulatedShop):
 
 
 class _WithADyingWebsite(SimulatedShop):
-    """Some checkouts are killed after their first step, and some after their second or third."""
+    """Some checkouts are killed: before their first step, or just after one of the first three."""
 
     def __init__(self, day: int = 1) -> None:
         self.saved: list[str] = []
@@ -217,10 +229,11 @@ class _WithADyingWebsite(SimulatedShop):
             if me.steps_left <= 0:
                 self._log("website: a process was killed, and a new one is starting")
 
-    def _about_charging(self) -> list[str]:
+    def _about_charging(self, declined: Sequence[str] = ()) -> list[str]:
+        due = [order for order in self._placed if order in self.saved and order not in declined]
         unsaved = [order for order in self._placed if order not in self.saved]
         return [
-            *self._once_and_in_time("charge", [o for o in self._placed if o in self.saved]),
+            *self._once_and_in_time("charge", due),
             *complaint(
                 "Not saved", [order for order in unsaved if order not in self._killed_after]
             ),
@@ -233,8 +246,9 @@ class NeverPaid(_WithADyingWebsite):
 
     def _plan_the_day(self) -> None:
         orders = [self._plan_order(3 * n) for n in range(24)]
-        for n, steps in enumerate([1, 2, 1, 3, 1]):
+        for n, steps in enumerate([1, 2, 0, 3, 1]):
             self._killed_after[orders[5 * n + self._day]] = steps
+        self._killed_after[orders[-1]] = 1
 
     def complaints(self) -> list[str]:
         return self._about_charging() + self._wrongly_dead()
@@ -242,26 +256,38 @@ class NeverPaid(_WithADyingWebsite):
 
 class GrandOpening(_WithADyingWebsite, _WithABadCourier, _WithAMarketplace):
     _deploy, _machines, _closing_time, _time_allowed = deployed.nothing_yet, 3, 240, 60
+    _minutes_of_repeats = 3
 
     def _plan_the_day(self) -> None:
         times = [1] * 12 + [10 + 4 * n for n in range(8)]
         orders = [self._plan_order(at) for at in times]
-        picked = self._dice.sample(range(len(orders)), 13)
+        picked = self._dice.sample(range(len(orders)), 14)
         some = [orders[n] for n in picked]
         self._unshippable += some[:2]
-        self._hiccups.update({("charge", some[2]): 2, ("ship", some[3]): 2, ("ship", some[4]): 1})
-        self._killed_after |= dict(zip(some[5:9], [1, 2, 3, 1], strict=True))
-        for n, gap in zip(picked[9:], [0, 0.5, 20, 150], strict=True):
+        self._hiccups.update({("charge", some[2]): 2, ("ship", some[2]): 2, ("ship", some[3]): 1})
+        self._declined = some[4]
+        self._killed_after |= dict(zip(some[5:10], [1, 2, 3, 1, 0], strict=True))
+        for n, gap in zip(picked[10:], [0, 0.5, 20, 180], strict=True):
             self._plan_a_repeat(times[n] + gap, orders[n])
+
+    def _outside(self, action: str, order: str) -> None:
+        super()._outside(action, order)
+        if (action, order) == ("charge", self._declined):
+            raise ValueError("no such card")
 
     def complaints(self) -> list[str]:
         def unpaid(order: str) -> bool:  # the courier is called a second before the parcel leaves
             charged, shipped = self._effects["charge", order], self._effects["ship", order]
             return bool(shipped) and not (charged and charged[0] <= shipped[0] - 1)
 
+        paying = [
+            order for order in self._placed if order in self.saved and order != self._declined
+        ]
+        unheard_of = {self._declined} - set(self._dead_orders())
         return [
-            *self._about_charging(),
-            *self._about_shipping([order for order in self._placed if order in self.saved]),
+            *self._about_charging([self._declined]),
+            *complaint("Not charged, and nobody was told", list(unheard_of)),
+            *self._about_shipping(paying),
             *complaint("Shipped before it was charged", list(filter(unpaid, self._placed))),
         ]
 

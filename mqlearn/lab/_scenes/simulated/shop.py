@@ -3,8 +3,10 @@
 import functools
 import inspect
 import random
+import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import redis
@@ -78,7 +80,8 @@ class SimulatedShop:
         clock = self._clock
         with clock.in_force(self._namespaces()):
             for worker in self.workers:
-                clock.start(functools.partial(self._crew.serve, worker), "worker")
+                if not worker._stop_next_run:
+                    clock.start(functools.partial(self._crew.serve, worker), "worker")
             for chore in self._chores:
                 clock.start(functools.partial(self._keep_doing, *chore), "chore")
             clock.start(self._follow_the_diary, "world")
@@ -94,7 +97,8 @@ class SimulatedShop:
         if not self._readings:
             raise RuntimeError("there is nothing to show until the shop has run")
         took = [(at, self._took(order)) for order, at in self._placed.items()]
-        return dashboard(title, self._readings, took)
+        served = [task for worker in self.workers for task in worker.tasks]
+        return dashboard(title, self._readings, took, served)
 
     def grep(self, words: str = "", most: int = 10) -> None:
         """Print the first lines of the log that have `words` in them."""
@@ -121,6 +125,9 @@ class SimulatedShop:
     def _at_the_checkout(self, order: str) -> None:
         self.checkout(order)
 
+    def _after_a_command(self, words: list[bytes]) -> None:
+        """A task, or other code of the shop's, has sent this and not yet seen the reply."""
+
     # The day.
 
     def _plan_order(self, at: float, **details: str) -> str:
@@ -129,6 +136,7 @@ class SimulatedShop:
 
         def place() -> None:
             self.orders[order], self._placed[order] = details, at
+            self._log(f"website: {order} is placed")
             self._at_the_checkout(order)
 
         self._diary.append((at, place))
@@ -178,13 +186,28 @@ class SimulatedShop:
         me.steps_left -= 1
         me.check_alive()
 
+    @contextmanager
+    def _unseen(self) -> Iterator[None]:
+        """Let the calling thread look at Redis as the world does, which takes no time."""
+        me = self._clock.me()
+        assert me
+        role, me.role = me.role, "world"
+        try:
+            yield
+        finally:
+            me.role = role
+
     def _client_on_the_clock(self) -> RedisClient:
         shop, pool = self, fresh_fakeredis().connection_pool
 
         class Connection(pool.connection_class):  # type: ignore[misc, name-defined]
             def send_packed_command(self, packed: list[bytes], check_health: bool = True) -> None:
                 send = functools.partial(super().send_packed_command, packed, check_health)
-                name, me = next(unpack(b"".join(packed)))[0].upper(), shop._clock.me()
+                words, me = next(unpack(b"".join(packed))), shop._clock.me()
+                name, is_the_shops_code = (
+                    words[0].upper(),
+                    me and me.role not in ("worker", "world"),
+                )
                 if name in HANDSHAKE:
                     send()
                     return
@@ -192,8 +215,10 @@ class SimulatedShop:
                     with shop._clock.in_force():
                         shop._step(send)
                 finally:
-                    if me and me.role not in ("worker", "world") and name.startswith(b"EVAL"):
+                    if is_the_shops_code and name.startswith(b"EVAL"):
                         shop._crew.ring()  # it may have sent a job
+                if is_the_shops_code:
+                    shop._after_a_command(words)
 
         r = redis.Redis.from_pool(redis.ConnectionPool(Connection, **pool.connection_kwargs))
         # Redis learns a script when it is first used, which would make the first send two steps.
@@ -237,12 +262,17 @@ class SimulatedShop:
         ]
 
     def _dead_orders(self) -> list[str]:
-        letters = [repr((dead.id, dead.args, dead.kwargs)) for dead in self.broker.dead()]
-        return [o for o in self._placed if any(f"{o}'" in letter for letter in letters)]
+        letters = [(dead.id, dead.args, dead.kwargs, dead.error) for dead in self.broker.dead()]
+        named = orders_in(repr(letters))
+        return [order for order in self._placed if order in named]
 
     def _wrongly_dead(self) -> list[str]:
         finished = [order for order in self._dead_orders() if self._took(order) is not None]
         return complaint("Finished, and yet in the dead letters", finished)
+
+
+def orders_in(text: str) -> set[str]:
+    return set(re.findall(r"order-\d+", text))
 
 
 def complaint(what: str, orders: list[str]) -> list[str]:
