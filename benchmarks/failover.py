@@ -15,7 +15,7 @@ import redis
 from mqlearn import Broker, BrokerUnavailable, Client, Worker, connect
 from mqlearn.lab import ClusterGroup, SentinelGroup, background
 
-ROUNDS = 5
+RATE_ROUNDS, PAUSE_ROUNDS = 21, 5
 JOBS = 2000
 KEY = "{default}:probe"
 # Each group has two replicas of a primary, so that one is left to confirm after a failover.
@@ -55,7 +55,7 @@ def print_costs():
             "through Sentinel, replicas=1": Broker(watched.url, replicas=1),
         }
         samples = defaultdict(list)
-        for _ in range(ROUNDS):
+        for _ in range(RATE_ROUNDS):
             for name, broker in brokers.items():
                 samples[name].append(rates(broker))
     first = None
@@ -105,7 +105,7 @@ def print_pauses():
     print("longest pause of redis-py's SET, of confirmed sends, of the worker")
     for name, new_group in GROUPS.items():
         rounds = []
-        for _ in range(ROUNDS):
+        for _ in range(PAUSE_ROUNDS):
             with new_group() as group:
                 rounds.append(pauses(group))
         columns = list(zip(*rounds, strict=True))
