@@ -81,7 +81,8 @@ def _run_the_day(shop: SimulatedShop) -> list[str]:
     if left := counts["scheduled"] + counts["ready"] + counts["running"]:
         problems.append(f"At closing time, {plural(left, 'job')} had still not ended.")
     # The outside world's own errors are news only for those orders. Any other may be a slip.
-    errors = [line for line in shop.log if re.search(": failed: | is dead: |stands still", line)]
+    trouble = ": failed: | is dead: |stands still|every was killed"
+    errors = [line for line in shop.log if re.search(trouble, line)]
     slips = [line for line in errors if not re.search("ConnectionError|no such", line)]
     telling = slips + [line for line in errors if orders_in(line) & named]
     return problems + [f"In the log: {line.strip()}" for line in telling[:1]]

@@ -387,6 +387,31 @@ def sweep_every_order_that_was_begun(shop):
     )
 
 
+def relay_with_marks(shop, steps):
+    def relay():
+        for order in shop.saved:
+            if not shop.r.sismember("sent", order):
+                for step in steps:
+                    step(order)
+
+    shop.checkout = shop.save
+    shop.every(25, relay)
+
+
+def send_charge(shop):
+    return lambda order: shop.client.options(job_id=order).send("charge", order)
+
+
+@right("drill-never-paid")
+def send_and_then_mark(shop):
+    relay_with_marks(shop, [send_charge(shop), lambda order: shop.r.sadd("sent", order)])
+
+
+@wrong("drill-never-paid", says="a function of shop.every was killed")
+def mark_and_then_send(shop):
+    relay_with_marks(shop, [lambda order: shop.r.sadd("sent", order), send_charge(shop)])
+
+
 @wrong("drill-never-paid", says="Charged more than once")
 def resend_with_no_id(shop):
     def relay():

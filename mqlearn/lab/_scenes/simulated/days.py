@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mqlearn.lab._scenes.simulated import deployed
-from mqlearn.lab._scenes.simulated.shop import SimulatedShop, complaint
+from mqlearn.lab._scenes.simulated.shop import SimulatedShop, complaint, orders_in
 
 
 class _WithABadCourier(SimulatedShop):
@@ -213,6 +213,7 @@ class _WithADyingWebsite(SimulatedShop):
     def __init__(self, day: int = 1) -> None:
         self.saved: list[str] = []
         self._killed_after: dict[str, int] = {}
+        self._chore_steps: Counter[str] = Counter()
         super().__init__(day)
 
     def save(self, order: str) -> None:
@@ -228,6 +229,17 @@ class _WithADyingWebsite(SimulatedShop):
         finally:
             if me.steps_left <= 0:
                 self._log("website: a process was killed, and a new one is starting")
+
+    def _after_a_command(self, words: list[bytes]) -> None:
+        """On the second day, a chore that comes to the rescue of an order is killed too."""
+        me = self._clock.me()
+        if me and me.role == "chore" and self._day == 2:
+            named = orders_in(repr(words)) & self._killed_after.keys()
+            self._chore_steps.update(named)
+            # After its first step for that order, and then after two and three of its next tries.
+            if any(self._chore_steps[order] in (1, 1 + 2, 1 + 2 + 3) for order in named):
+                me.steps_left = 0
+                me.check_alive()
 
     def _about_charging(self, declined: Sequence[str] = ()) -> list[str]:
         due = [order for order in self._placed if order in self.saved and order not in declined]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import random
 import re
 from collections import defaultdict
@@ -15,7 +16,7 @@ from mqlearn._support.checks import check_seconds
 from mqlearn._support.text import printable
 from mqlearn.connection import RedisClient, fresh_fakeredis
 from mqlearn.lab._figures.chart import Chart
-from mqlearn.lab._scenes.simulated.clock import Clock
+from mqlearn.lab._scenes.simulated.clock import Clock, Killed
 from mqlearn.lab._scenes.simulated.dashboard import Reading, dashboard
 from mqlearn.lab._scenes.simulated.workers import Crew
 from mqlearn.lab._traces.monitor import HANDSHAKE, unpack
@@ -156,7 +157,19 @@ class SimulatedShop:
     def _keep_doing(self, seconds: float, function: Callable[[], object]) -> None:
         while True:
             self._clock.sleep(seconds)
+            while self._was_killed_in(function):
+                self._log("chore: a function of shop.every was killed, and starts again")
+
+    def _was_killed_in(self, function: Callable[[], object]) -> bool:
+        try:
             self._logging_errors(function)
+        except Killed:
+            me = self._clock.me()
+            assert me
+            me.steps_left = math.inf
+            me.check_alive()  # unless the day is over
+            return True
+        return False
 
     def _logging_errors(self, function: Callable[[], object]) -> None:
         try:
