@@ -6,7 +6,7 @@ import pytest
 
 from mqlearn import connect
 from mqlearn.lab import Trace
-from mqlearn.reliable import Broker, BrokerUnavailable, Client, Retry, Worker
+from mqlearn.reliable import Broker, BrokerUnavailable, Client, Retry, Worker, _redis
 from mqlearn.reliable._redis import Server
 from tests.reliable.helpers import PATIENCE, PREFIX, counts, wait_until
 from tests.reliable.network import Network
@@ -26,8 +26,8 @@ def trips(monkeypatch):
     """The bytes that each trip to Redis took there, or brought back if that was more."""
     sizes, trip = [], Server._trip
 
-    def measured(server, commands):
-        reply = trip(server, commands)
+    def measured(server, *commands):
+        reply = trip(server, *commands)
         words = [word for command in commands for word in command]
         sizes.append(
             max(
@@ -102,13 +102,13 @@ def test_a_call_waits_for_a_silent_redis_only_once(network, monkeypatch, name, t
     worker.task(network.silent.set, name="hush")
     client.options(job_id="first").send("hush")
     client.send_many("hush", [()] * 3)
-    waited_in, explain = [], Server._unavailable
+    waited_in, explain = [], _redis.unavailable
 
-    def note(server, error):
+    def note(*about):
         waited_in.append(threading.current_thread())
-        return explain(server, error)
+        return explain(*about)
 
-    monkeypatch.setattr(Server, "_unavailable", note)
+    monkeypatch.setattr(_redis, "unavailable", note)
     if name not in ("step", "drain"):
         network.silent.set()
     with pytest.raises(BrokerUnavailable, match="Timeout"):

@@ -67,6 +67,7 @@ def test_a_user_who_may_not_run_one_command(server, r, command):
         shop_worker(broker).drain,
         lambda: Client(broker).send("work", "done"),
         lambda: Client(broker).options(delay=1).send("work", "done"),
+        lambda: Client(broker).options(job_id="buried").send("work", "dead"),  # a repeat
         lambda: broker.requeue("buried"),
         lambda: broker.discard("unwanted"),
         broker.stats,
