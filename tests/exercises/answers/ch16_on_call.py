@@ -441,3 +441,57 @@ right_too(
     "5 -> 6: shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1",
     "1 -> 2: shop.worker.task(shop.charge, retry=Retry(attempts=5, base=1",
 )
+
+
+right_too(
+    "drill-slower-and-slower",
+    "Three attempts outlast a busy line, and five still end in time.",
+    "4 -> 3: worker.task(shop.ship, retry=Retry(attempts=4, base=1))",
+    "4 -> 5: worker.task(shop.ship, retry=Retry(attempts=4, base=1))",
+    "1 -> 0: worker.task(shop.ship, retry=Retry(attempts=4, base=1))",
+    "1 -> 2: worker.task(shop.ship, retry=Retry(attempts=4, base=1))",
+)
+
+
+right_too(
+    "drill-missed-the-van",
+    "Two at a time still leaves work for every worker.",
+    "1 -> 2: worker.configure(prefetch=1)",
+)
+
+
+right_too(
+    "drill-some-wait-longer",
+    "Three lanes of customers are quick enough.",
+    '4 -> 3: lane = zlib.crc32(shop.orders[order]["customer"].encode()) %',
+)
+
+
+right_too(
+    "drill-closed-after-lunch",
+    "Each outlasts the last look at an invoice, and fits in the memory.",
+    "60 -> 59: worker.broker = Broker(shop.r, result_ttl=60)",
+    "60 -> 61: worker.broker = Broker(shop.r, result_ttl=60)",
+    "60 -> 30: worker.broker = Broker(shop.r, result_ttl=60)",
+    "60 -> 120: worker.broker = Broker(shop.r, result_ttl=60)",
+)
+
+
+right_too(
+    "drill-paid-twice",
+    "Each outlasts the 15 minutes of repeats.",
+    "3600 -> 3599: worker.broker = Broker(shop.r, result_ttl=3600)",
+    "3600 -> 3601: worker.broker = Broker(shop.r, result_ttl=3600)",
+    "3600 -> 1800: worker.broker = Broker(shop.r, result_ttl=3600)",
+    "3600 -> 7200: worker.broker = Broker(shop.r, result_ttl=3600)",
+)
+
+
+right_too(
+    "drill-never-paid",
+    "Each finds a lost order within 30 s.",
+    "10 -> 9: shop.every(10, relay)",
+    "10 -> 11: shop.every(10, relay)",
+    "10 -> 5: shop.every(10, relay)",
+    "10 -> 20: shop.every(10, relay)",
+)

@@ -1,4 +1,4 @@
-from tests.exercises.answers import right, wrong
+from tests.exercises.answers import right, right_too, wrong
 
 ID = "across-two-shards"
 
@@ -109,3 +109,10 @@ def give_with_notes_for_a_day(r, gift, giver, taker, amount):
     made = give(r, gift, giver, taker, amount)
     r.expire(f"given:{{{giver}}}", 86400)
     return made
+
+
+right_too(
+    ID,
+    "An amount is at least 1, so both are too little.",
+    "0 -> -1: if tonumber(redis.call('GET', KEYS[1]) or 0) >= tonumber(ARG",
+)

@@ -1,5 +1,5 @@
 from mqlearn import Retry
-from tests.exercises.answers import right, wrong
+from tests.exercises.answers import right, right_too, wrong
 
 ID = "grand-opening"
 
@@ -86,3 +86,17 @@ def both_at_once(shop):
         shop.save(order),
         shop.client.options(job_id=f"ship:{order}").send("ship", order),
     ]
+
+
+right_too(
+    ID,
+    "Three attempts outlast two failures, and each relay is in time.",
+    "10 -> 9: shop.every(10, relay)",
+    "10 -> 11: shop.every(10, relay)",
+    "10 -> 5: shop.every(10, relay)",
+    "10 -> 20: shop.every(10, relay)",
+    "4 -> 3: worker.task(charge, retry=Retry(attempts=4))",
+    "4 -> 5: worker.task(charge, retry=Retry(attempts=4))",
+    "4 -> 3: worker.task(shop.ship, retry=Retry(attempts=4))",
+    "4 -> 5: worker.task(shop.ship, retry=Retry(attempts=4))",
+)
