@@ -7,6 +7,7 @@ import pytest
 from mqlearn import connect
 from mqlearn._support.server import RedisServer
 from mqlearn.connection import scratch_redis
+from tests.thorough import THOROUGH
 
 # A shell starts its background jobs with Ctrl-C ignored, and several tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +17,8 @@ def pytest_itemcollected(item):
     # A test that takes `server` starts a real one in either run, so once is enough.
     if "r" in item.fixturenames and "server" not in item.fixturenames:
         item.add_marker("both_back_ends")
+    if item.get_closest_marker("thorough") and not THOROUGH:
+        item.add_marker(pytest.mark.skip("slow: set MQLEARN_THOROUGH=1"))
 
 
 @pytest.fixture

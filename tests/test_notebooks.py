@@ -12,6 +12,7 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell
 
 from mqlearn.exercises import catalog
+from tests.thorough import with_a_sample
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -70,7 +71,7 @@ def shown(cell):
     return "".join(parts)
 
 
-@every_notebook
+@pytest.mark.parametrize("path", with_a_sample(NOTEBOOKS, ["00", "02"], lambda path: path.name[:2]))
 def test_a_cell_shows_the_same_whenever_it_is_run_again_and_leaves_nothing(path, tmp_path):
     saved = code_cells(path)
     # Forwards, and then backwards: each cell is run again after all those below it.

@@ -2,12 +2,11 @@
 
 import ast
 import io
+import json
 import symtable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-
-import nbformat
 
 from mqlearn.lab import Chart
 
@@ -27,8 +26,8 @@ class Cell:
 
 
 def cells_of(chapter):
-    path = NOTEBOOKS[chapter]
-    sources = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    saved = json.loads(NOTEBOOKS[chapter].read_bytes())["cells"]  # nbformat is slow to import
+    sources = ["".join(cell["source"]) for cell in saved if cell["cell_type"] == "code"]
     cells, reads_when_called, sets_when_called = [], {}, {}
     for source in sources:
         binds, reads = set(), set()

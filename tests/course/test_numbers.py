@@ -8,6 +8,7 @@ import pytest
 
 from tests.course.chapters import NOTEBOOKS, ROOT, cells_of, run_as_far_as, run_cell
 from tests.course.sweep import numbers_in, says_why, variants
+from tests.thorough import with_a_sample
 
 WITH_NUMBERS = [
     chapter
@@ -16,7 +17,7 @@ WITH_NUMBERS = [
 ]
 
 
-@pytest.mark.parametrize("chapter", WITH_NUMBERS)
+@pytest.mark.parametrize("chapter", with_a_sample(WITH_NUMBERS, always=[1]))
 def test_each_named_number_can_be_halved_and_doubled(chapter):
     command = [sys.executable, "-m", "tests.course.sweep", str(chapter)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

@@ -13,6 +13,7 @@ import pytest
 from mqlearn._support.process import KeptProcess
 from mqlearn.lab import wait_until
 from tests.course.chapters import NOTEBOOKS, ROOT
+from tests.thorough import with_a_sample
 
 FOLDER = "Zoë's café course"
 
@@ -52,7 +53,7 @@ print(json.dumps([run_cell(cell.source, names) for cell in cells_of(int(sys.argv
 """
 
 
-@pytest.mark.parametrize("chapter", range(len(NOTEBOOKS)))
+@pytest.mark.parametrize("chapter", with_a_sample(range(len(NOTEBOOKS)), always=[0, 6]))
 def test_a_chapter_prints_what_it_does_on_linux(chapter, request):
     if chapter in (13, 15):
         request.getfixturevalue("needs_redis_server")
@@ -75,6 +76,7 @@ for exercise in SOLVED.values():
 """
 
 
+@pytest.mark.thorough
 def test_every_solution_passes_and_is_noted_in_a_folder_with_accents():
     assert FOLDER in python("-m", "mqlearn", "lab", FOLDER, "--copy-only")
     python("-c", SOLVE_EVERYTHING, cwd=Path(FOLDER, "docs"))

@@ -15,6 +15,7 @@ from mqlearn.exercises._grading.handed_in import find_submissions
 from mqlearn.exercises._grading.plan import Plan
 from tests.exercises.grading.helpers import answer, cells, chapter, hand_in
 from tests.exercises.solved import CHAPTERS
+from tests.thorough import with_a_sample
 
 SEND, DRAIN, PARSE = IDS = ["fifo-send", "drain-the-queue", "strict-parse"]
 WRONG_SEND = "def send(r, job):\n    r.rpush('jobs', job)\n"
@@ -32,7 +33,7 @@ def passes(result):
     return {id for id, mark in result.marks.items() if mark.passed}
 
 
-@pytest.mark.parametrize("number", CHAPTERS)
+@pytest.mark.parametrize("number", with_a_sample(CHAPTERS, always=[1, 7]))
 def test_a_solved_chapter_has_full_marks_and_no_errors(number):
     ids = [exercise.id for exercise in CHAPTERS[number]]
     result = graded(chapter(number), ids)

@@ -8,7 +8,7 @@ import pytest
 from mqlearn.exercises import solution
 from tests.exercises.project.broken import BROKEN
 from tests.exercises.project.helpers import model, statuses, verdict_on_one_stage, verdicts
-from tests.thorough import THOROUGH
+from tests.thorough import THOROUGH, with_a_sample
 
 OTHER_QUEUES = sorted(Path(__file__).with_name("queues").glob("*.py"))
 
@@ -32,7 +32,7 @@ def test_the_finished_queue_passes_all_eleven(needs_redis_server):
     assert all("earns no mark" in verdict.message for verdict in found)
 
 
-@pytest.mark.parametrize("path", OTHER_QUEUES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", with_a_sample(OTHER_QUEUES, ["on_streams"], lambda p: p.stem))
 def test_a_queue_of_another_design_passes_all_eleven(path, needs_redis_server):
     found = verdicts(path.read_text("utf-8"))
     assert statuses(found) == ["passed"] * 11, found[-1]
