@@ -1,4 +1,5 @@
 import functools
+import os
 import re
 import shutil
 
@@ -7,6 +8,9 @@ from nbformat.v4 import new_output
 from nbval.plugin import IPyNbCell
 
 from mqlearn.lab._scenes.deployment import SKIPPED
+
+THOROUGH = os.environ.get("MQLEARN_THOROUGH") == "1"
+ALWAYS_ON_BOTH = ("01", "03", "07", "12")  # lists, pub/sub, scripts and streams
 
 
 def pytest_collectstart(collector):
@@ -23,7 +27,7 @@ def uses_the_back_end(notebook):
 
 def pytest_itemcollected(item):
     item.add_marker(pytest.mark.xdist_group(item.path.stem))  # a chapter's cells share a kernel
-    if uses_the_back_end(item.path):
+    if uses_the_back_end(item.path) and (THOROUGH or item.path.name.startswith(ALWAYS_ON_BOTH)):
         item.add_marker("both_back_ends")
 
 

@@ -135,6 +135,7 @@ def test_the_finale_tells_of_an_error_in_a_real_process(needs_redis_server):
         measure_queue()
 
 
+@pytest.mark.thorough
 def test_the_model_makes_the_four_trips_that_chapter_13_tells_of(needs_redis_server):
     ours, theirs = measure_queue("reliable"), measure_queue("model")
     assert (round(ours.trips), round(theirs.trips)) == (1, 4)

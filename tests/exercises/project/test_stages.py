@@ -13,7 +13,7 @@ from tests.thorough import THOROUGH, with_a_sample
 OTHER_QUEUES = sorted(Path(__file__).with_name("queues").glob("*.py"))
 
 
-@pytest.mark.parametrize("stage", range(1, 10))
+@pytest.mark.parametrize("stage", with_a_sample(range(1, 10), always=[1, 2, 6]))
 def test_a_stages_model_passes_that_stage_and_not_the_next(stage):
     *earlier, following = verdicts(model(stage))
     assert statuses(earlier) == ["passed"] * stage

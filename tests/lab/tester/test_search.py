@@ -14,6 +14,7 @@ from mqlearn.lab._tester.machine.world import new_world, under_test
 from mqlearn.lab._tester.race.explore import Exploration
 from mqlearn.lab._tester.race.heat import Heat
 from mqlearn.lab._tester.race.tester import _checked_race
+from tests.thorough import with_a_sample
 
 from . import random_actors
 from .random_actors import as_actors, random_programs
@@ -78,7 +79,7 @@ def outcomes_of_the_race_test(programs):
     return found, report.tried
 
 
-@pytest.mark.parametrize("batch", range(4 * TIMES_AS_MANY))
+@pytest.mark.parametrize("batch", with_a_sample(range(4 * TIMES_AS_MANY), always=[0]))
 def test_commands_scripts_and_transactions(batch):
     runs = orders = racy = 0
     for seed in range(30 * batch, 30 * (batch + 1)):

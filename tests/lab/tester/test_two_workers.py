@@ -84,6 +84,7 @@ def test_a_loss_that_takes_both_a_race_and_a_crash():
     assert loss.replay() == loss
 
 
+@pytest.mark.thorough
 def test_a_tug_of_war_is_cut_short_and_the_report_says_so():
     """Each worker's `recover` can take the job back from the other, again and again."""
     stealing = crash_test(**worker("effect and ack in one transaction"), jobs=["a"], workers=2)
