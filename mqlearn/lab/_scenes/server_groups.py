@@ -70,7 +70,7 @@ class LinkedPair(_Group):
         _wait_for_copy(self.primary, self.replica)
         replica, primary = connect(self.replica.url), connect(self.primary.url)
         replica.config_set("masterauth", "wrong")  # so that it cannot connect again
-        primary.client_kill_filter(_type="replica")
+        primary.client_kill_filter(_type="slave")  # redis-py 7.1 refuses "replica"
 
     def mend(self) -> None:
         """Bring the link back, and return once the replica has caught up."""

@@ -1,6 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
+import redis
 from redis.sentinel import Sentinel
 
 from mqlearn import Broker, BrokerUnavailable, Client, basic, connect
@@ -13,7 +15,8 @@ def their_sentinel(group):
 
 
 def role(server):
-    return connect(server.url).role()[0]
+    with suppress(redis.ConnectionError):  # a demoted server hangs up on its clients
+        return connect(server.url).role()[0]
 
 
 def test_no_job_is_lost_when_the_primary_is_killed_and_comes_back_as_a_replica(watched):
