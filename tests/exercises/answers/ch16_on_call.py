@@ -317,6 +317,16 @@ def let_the_stock_go_below_zero(shop):
     sell_if(shop, lambda: shop.r.decr("stock") >= 0)
 
 
+@wrong("drill-empty-shelf", says="just after it has taken the stock below zero")
+def take_one_and_set_the_stock_back_to_zero(shop):
+    def take():
+        if not (taken := shop.r.decr("stock") >= 0):
+            shop.r.set("stock", 0)
+        return taken
+
+    sell_if(shop, take)
+
+
 @wrong("drill-empty-shelf", says="first rush had 10 teapots, and 12 were sold")
 def look_and_take_in_two_quick_steps(shop):
     sell_if(shop, lambda: int(shop.r.get("stock")) > 0 and [shop.r.decr("stock")])

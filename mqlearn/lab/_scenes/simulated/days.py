@@ -158,6 +158,7 @@ class PaidTwice(_WithAMarketplace):
 
 class EmptyShelf(SimulatedShop):
     _deploy, _machines, _closing_time, _time_allowed = deployed.empty_shelf, 3, 80, 20
+    _delivery_time = 35
 
     def refuse(self, order: str) -> None:
         """Tell the customer that it is sold out. The website can do that too."""
@@ -167,9 +168,13 @@ class EmptyShelf(SimulatedShop):
     def _plan_the_day(self) -> None:
         self._teapots = [13 - 3 * self._day, 3 + self._day]  # at opening, and in the delivery
         self._rushes = [[self._plan_order(at) for _ in range(15)] for at in (1, 41)]
-        self._stalls_at = {self._teapots[0], 1} if self._day == 2 else set()
+        self._stalls_at: set[int] = set()
+        if self._day == 2:
+            self._stalls_at = {self._teapots[0], 1}
+            # One customer comes early, so that the delivery lands in the middle of their job.
+            self._rushes[1].append(self._plan_order(self._delivery_time - 1))
         self.r.set("stock", self._teapots[0])
-        self._diary.append((35, self._deliver))
+        self._diary.append((self._delivery_time, self._deliver))
 
     def _deliver(self) -> None:
         self.r.incrby("stock", self._teapots[1])
@@ -177,13 +182,20 @@ class EmptyShelf(SimulatedShop):
 
     def _after_a_command(self, words: list[bytes]) -> None:
         """Sleeps can keep two workers apart by luck. On the second day, that luck runs out."""
-        if words == [b"GET", b"stock"] and self._stalls_at:
-            with self._unseen():
-                stock = int(self.r.get("stock") or 0)
-            if stock in self._stalls_at:
-                self._stalls_at.remove(stock)
-                self._log("a process stands still for 2.5 s, just after it has read the stock")
-                self._clock.sleep(2.5)
+        if self._day == 1:
+            return
+        with self._unseen():
+            stock = int(self.r.get("stock") or 0)
+        delivery_is_near = 0 < self._delivery_time - self._clock.now <= 1
+        if words == [b"GET", b"stock"] and stock in self._stalls_at:
+            self._stalls_at.remove(stock)
+            self._stand_still("read the stock")
+        elif stock < 0 and delivery_is_near:
+            self._stand_still("taken the stock below zero")
+
+    def _stand_still(self, deed: str) -> None:
+        self._log(f"a process stands still for 2.5 s, just after it has {deed}")
+        self._clock.sleep(2.5)
 
     def _took(self, order: str) -> float | None:
         times = self._effects["ship", order] + self._effects["refuse", order]
