@@ -1,5 +1,4 @@
 import functools
-import os
 import re
 import shutil
 
@@ -8,8 +7,8 @@ from nbformat.v4 import new_output
 from nbval.plugin import IPyNbCell
 
 from mqlearn.lab._scenes.deployment import SKIPPED
+from tests.thorough import THOROUGH
 
-THOROUGH = os.environ.get("MQLEARN_THOROUGH") == "1"
 ALWAYS_ON_BOTH = ("01", "03", "07", "12")  # lists, pub/sub, scripts and streams
 
 
