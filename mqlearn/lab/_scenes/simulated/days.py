@@ -182,16 +182,17 @@ class EmptyShelf(SimulatedShop):
 
     def _after_a_command(self, words: list[bytes]) -> None:
         """Sleeps can keep two workers apart by luck. On the second day, that luck runs out."""
-        if self._day == 1:
-            return
-        with self._unseen():
-            stock = int(self.r.get("stock") or 0)
         delivery_is_near = 0 < self._delivery_time - self._clock.now <= 1
-        if words == [b"GET", b"stock"] and stock in self._stalls_at:
+        may_stall = self._stalls_at and words == [b"GET", b"stock"]
+        if may_stall and (stock := self._stock()) in self._stalls_at:
             self._stalls_at.remove(stock)
             self._stand_still("read the stock")
-        elif stock < 0 and delivery_is_near:
+        elif self._day == 2 and delivery_is_near and self._stock() < 0:
             self._stand_still("taken the stock below zero")
+
+    def _stock(self) -> int:
+        with self._unseen():
+            return int(self.r.get("stock") or 0)
 
     def _stand_still(self, deed: str) -> None:
         self._log(f"a process stands still for 2.5 s, just after it has {deed}")
