@@ -14,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 from redis.sentinel import SentinelConnectionPool
 
+from mqlearn._support.adapter import is_fake, server_of
 from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.group_urls import read_group_url
 from mqlearn._support.groups import Cluster, Sentinels
@@ -170,10 +171,6 @@ def _is_ours(settings: dict[str, Any]) -> bool:
 def fake_server(r: RedisClient) -> Any:
     """Return the fakeredis server behind `r`, or None if its Redis is a real one."""
     pool = r.connection_pool
-    if not any(kind.__module__.startswith("fakeredis") for kind in pool.connection_class.__mro__):
+    if not is_fake(pool.connection_class):
         return None
-    # fakeredis makes its server and database on first use, with no lock. Two threads could get one
-    # each, and the worker would never see the client's job. So make them now.
-    connection = pool.connection_class(**pool.connection_kwargs)
-    connection._server.dbs[connection.db]  # looking it up makes it
-    return connection._server
+    return server_of(pool.connection_class(**pool.connection_kwargs))

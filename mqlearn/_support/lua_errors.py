@@ -1,5 +1,6 @@
 """When a learner's Lua script fails, say which script it was, and what the likely slip is."""
 
+import functools
 import re
 import traceback
 from collections.abc import Mapping
@@ -13,6 +14,10 @@ from mqlearn._support.frames import own_frames
 
 _LOOKS_LIKE_LUA = re.compile(r"redis\.p?call|KEYS\[|ARGV\[")
 _STRING_OR_COMMENT = re.compile(r"""'[^'\n]*'|"[^"\n]*"|--.*""")
+_OPTIONAL_PARTS = re.compile(
+    r"(?<![\w.])(cmsgpack(?=\.)|struct(?=\.)|bit(?=\.)"
+    r"|redis\.(?:sha1hex|replicate_commands|set_repl|acl_check_cmd|REDIS_VERSION\w*))"
+)
 # Other commands, such as GET, reply `false` when they find nothing, and are rightly tested so.
 _COUNTS = r"\w*(LEN|CARD|TTL|(IN|DE)CR|REM|EXISTS|ISMEMBER|NX)\w*|[HX]?DEL|[SZ]ADD|HSET"
 _CALL_FOR_A_NUMBER = re.compile(rf"""redis\.call\(\s*['"]({_COUNTS})['"]""", re.I)
@@ -76,6 +81,34 @@ def explain_script_error(error: BaseException) -> str | None:
         words for pattern, words in _ADVICE_FOR_REASON.items() if re.search(pattern, reason)
     ]
     return " ".join([f"Lua script{''.join(names[:1])} in {own[0].name} failed: {reason}.", *advice])
+
+
+def library_missing_from(script: str) -> str | None:
+    """If `script` needs a part of Redis's Lua that fakeredis lacks, return words that say so."""
+    for name in _OPTIONAL_PARTS.findall(_STRING_OR_COMMENT.sub("''", script)):
+        if not re.search(rf"\blocal\b[\w\s,]*\b{name}\b", script) and not _fakeredis_has(name):
+            return f"a script uses `{name}`, which a real Redis has and fakeredis lacks"
+    return None
+
+
+def library_that_failed(error: BaseException) -> str | None:
+    """The same, for the script that raised `error`."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        for _, script in scripts_in(frame.f_code, frame.f_globals, frame.f_locals):
+            missing = library_missing_from(script)
+            if missing and re.split(r"[`.]", missing)[-2] in str(error):
+                return missing
+    return None
+
+
+@functools.cache
+def _fakeredis_has(name: str) -> bool:
+    import fakeredis
+
+    try:
+        return bool(fakeredis.FakeRedis().eval(f"return {name} ~= nil", 0))
+    except ResponseError:
+        return False
 
 
 def advice_on(scripts: list[str], said: str) -> list[str]:

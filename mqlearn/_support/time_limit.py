@@ -20,11 +20,11 @@ _shielded: dict[threading.Thread, bool] = {}  # whether each has been asked to e
 
 
 class TimeLimitExceeded(Exception):
-    """The code was still running. `stack` says where, outermost call first."""
+    """The code was still `computing`, or else waiting. `stack` says where, outermost call first."""
 
-    def __init__(self, stack: traceback.StackSummary) -> None:
+    def __init__(self, stack: traceback.StackSummary, computing: bool) -> None:
         super().__init__("the time limit was reached")
-        self.stack = stack
+        self.stack, self.computing = stack, computing
 
 
 def start_thread(
@@ -67,6 +67,9 @@ def shielded() -> Iterator[None]:
     The thread is only asked to end. It does so at its next `end_if_asked`, or after the block.
     """
     me = threading.current_thread()
+    if me in _shielded:
+        yield
+        return
     try:
         with _throwing:
             _shielded[me] = False
@@ -106,13 +109,13 @@ def _throw_exit(thread: threading.Thread) -> None:
     with _throwing:
         if thread in _shielded:
             _shielded[thread] = True
-        elif not _is_handling_a_lock(thread):
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
-            )
+        else:
+            raise_exit_in(thread.ident or 0)
 
 
-def _is_handling_a_lock(thread: threading.Thread) -> bool:
-    """An exception in the middle of taking or releasing a lock would leave it locked for ever."""
-    frame = sys._current_frames().get(thread.ident or 0)
-    return frame is not None and frame.f_code in _LOCK_HANDLING
+def raise_exit_in(ident: int) -> None:
+    frame = sys._current_frames().get(ident)
+    # An exception in the middle of taking or releasing a lock would leave it locked for ever.
+    if frame and frame.f_code not in _LOCK_HANDLING:
+        exit = ctypes.py_object(SystemExit)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(ident), exit)

@@ -6,6 +6,7 @@ from typing import Any
 from mqlearn._support.frames import own_frames
 from mqlearn.exercises._exercise import Run
 from mqlearn.lab._tester import CrashReport, crash_test
+from mqlearn.lab._tester.machine.errors import NoVerdict
 
 # A crash test is about a hundred runs, which a slow or busy machine must have time for.
 CRASH_TIME_LIMIT = 30
@@ -43,7 +44,7 @@ def expect_guarantee(run: Run, wanted: str, *functions: Any, **options: Any) -> 
 def _raise_the_answers_own_error(report: CrashReport) -> None:
     """An error that needed no crash is told best by the checker, in the answer's own names."""
     last = report.runs[-1]
-    if isinstance(last._error, NotImplementedError):
+    if isinstance(last._error, NotImplementedError | NoVerdict):
         raise last._error
     if (
         isinstance(last._error, Exception)

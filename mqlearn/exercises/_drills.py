@@ -18,14 +18,16 @@ from mqlearn.reliable import Client, Worker
 
 def drill(number: int, post_mortem: str) -> Callable[[Any, Run], str]:
     def judge(mend: Any, run: Run) -> str:
-        shop = incident(number, run.r)
-        with same_dice():
-            mend(shop)
-            day = bad_day(shop)
-        title = "The shop after your mend"
-        if day.trace.events:
-            run.show(day.trace.timeline(f"{title} (simulated)" if day.simulated else title))
-        problems, counts, worker = day.complaints, shop.broker.stats(), shop.worker
+        def mended() -> Shop:
+            shop: Shop = incident(number)
+            with same_dice():
+                mend(shop)
+            return shop
+
+        shop, problems = bad_day(mended)
+        if shop.trace.events:
+            run.show(shop.trace.timeline("The shop after your mend (simulated)"))
+        counts, worker = shop.broker.stats(), shop.worker
         if counts["scheduled"]:
             problems.append("The run ended with retries still waiting for their turn.")
         if counts["ready"] and not problems:
@@ -59,7 +61,7 @@ def simulated_drill(kind: type[SimulatedShop], post_mortem: str) -> Callable[[An
             shop = kind(day)
             with same_dice():
                 mend(shop)
-                problems = _run_the_day(shop)
+            problems = _run_the_day(shop)
             if problems:
                 if shop._readings:
                     run.show(shop.dashboard(f"The shop with your code, on {name}"))
@@ -81,9 +83,9 @@ def _run_the_day(shop: SimulatedShop) -> list[str]:
     if left := counts["scheduled"] + counts["ready"] + counts["running"]:
         problems.append(f"At closing time, {plural(left, 'job')} had still not ended.")
     # The outside world's own errors are news only for those orders. Any other may be a slip.
-    trouble = ": failed: | is dead: |stands still|every was killed"
+    trouble = ": failed: | is dead: |is lost|stands still|every was killed"
     errors = [line for line in shop.log if re.search(trouble, line)]
-    slips = [line for line in errors if not re.search("ConnectionError|no such", line)]
+    slips = [line for line in errors if not re.search("ConnectionError|no such|has started", line)]
     telling = slips + [line for line in errors if orders_in(line) & named]
     return problems + [f"In the log: {line.strip()}" for line in telling[:1]]
 

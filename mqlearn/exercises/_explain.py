@@ -4,11 +4,17 @@ import traceback
 from typing import Any
 
 from mqlearn._support.frames import own_frames
-from mqlearn._support.lua_errors import advice_on, explain_script_error, scripts_in
-from mqlearn._support.time_limit import stack_of
+from mqlearn._support.lua_errors import (
+    advice_on,
+    explain_script_error,
+    library_that_failed,
+    scripts_in,
+)
+from mqlearn._support.time_limit import TimeLimitExceeded, stack_of
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer
 from mqlearn.exercises._globals import functions_of
-from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, Verdict
+from mqlearn.exercises._verdict import FAILED, NO_VERDICT, NOT_ATTEMPTED, Verdict
+from mqlearn.lab._tester.machine.errors import NoVerdict, Runaway
 
 _OWN_REDIS = (
     "Use the client that the check passes in: hand it on to any helper function or script, and "
@@ -18,6 +24,7 @@ _NO_REPLY_YET = (
     "A pipeline only collects its commands, and has no replies until `execute`. It sends them at "
     "once only between `watch` and `multi`."
 )
+_NEVER_ENDS = "Your code was still running. Look for a loop or a wait that never ends."
 
 
 def took_a_pipeline_for_a_reply(error: BaseException) -> bool:
@@ -42,10 +49,20 @@ def lua_advice(answer: Any, said: str) -> list[str]:
     return advice_on(scripts, said)
 
 
+def _cannot_tell(why: object) -> str:
+    return f"The check cannot tell whether your answer is right, because {why}."
+
+
 def explain_error(error: BaseException, exercise: Exercise) -> tuple[str, str]:
     if isinstance(error, NotImplementedError):
         offer = f' For a nudge, run `hint("{exercise.id}")`.' if exercise.hint else ""
         return NOT_ATTEMPTED, f"Remove the `raise NotImplementedError` line to begin.{offer}"
+    if why := error if isinstance(error, NoVerdict) else library_that_failed(error):
+        return NO_VERDICT, _cannot_tell(why)
+    if isinstance(error, TimeLimitExceeded):
+        return FAILED, f"{_NEVER_ENDS}\n{_readers_line(error.stack, exercise)}".strip()
+    if isinstance(error, Runaway):
+        return FAILED, f"Your code was stopped: {error}."
     stack = traceback.extract_tb(error.__traceback__)
     where = _readers_line(stack, exercise)
     if isinstance(error, WrongAnswer) or (isinstance(error, AssertionError) and not where):

@@ -1,77 +1,103 @@
-"""Call a hand-off's `put` and `get` from several threads, in the orders that find its bugs."""
+"""The judge of chapter 4's hand-off: call its `put` and `get` from several threads."""
 
-import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from mqlearn.exercises._exercise import Run, listed
-from mqlearn.exercises._holding import Hold, NewThreads
+from mqlearn.exercises._simulated import SimulatedRun, simulate
+from mqlearn.exercises._thread_races import SOME_ORDERS, expect_no_race_on
+from mqlearn.lab._tester.machine.thread import here
 
-GET = object()  # in a list of calls, anything else is an item to put
-
-
-def try_every_hold(answer: Any, run: Run, calls: Sequence[Any], held: int) -> None:
-    """Make the calls again and again, pausing the one numbered `held` at each place in turn."""
-    for number in itertools.count(1):
-        hold = Hold(number)
-        Meeting(hold.instance_of(answer), run).play(calls, {held: hold})
-        if hold.line is None:
-            return
+_GET = object()  # in a list of calls, anything else is an item to put
 
 
-class Meeting:
+def judge_hand_off(answer: Any, run: Run) -> str:
+    simulate(answer, _one_call_after_another)
+    tried_all = [_race(answer, run, *race) for race in [("a", False), ("ab", True), ("ab", False)]]
+    passed = "Each `put` waited for its own `get`, and every item arrived once."
+    return passed if all(tried_all) else f"{passed} {SOME_ORDERS}"
+
+
+def _one_call_after_another(answer: Any, run: SimulatedRun) -> None:
+    _Meeting(answer(), run).play(["a", "b", _GET])
+    _Meeting(answer(), run).play([_GET, _GET, "a", "b", "c"])
+    _Meeting(answer(), run).play([None, 0, [], "a", "a"])
+    # A `put` waits on one hand-off, and a `get` on another must not take its item.
+    one, another = _Meeting(answer(), run), answer()
+    one.start("for another HandOff")
+    _Meeting(another, run).play([_GET])
+    one.play([])
+
+
+def _race(answer: Any, run: Run, items: str, late: bool) -> bool:
+    def begin(scene: Any) -> None:
+        scene.got, scene.takers, scene.returned, scene.too_soon = [], 0, 0, False
+
+    def put(scene: Any, item: str) -> None:
+        scene.it.put(item)
+        scene.returned += 1
+        scene.too_soon |= scene.returned > scene.takers
+
+    def get(scene: Any, late: bool = False) -> None:
+        if late and here.thread:
+            here.thread.idle(1)  # until the others have done all that they can
+        scene.takers += 1
+        scene.got.append(scene.it.get())
+
+    def expect(scene: Any) -> None:
+        assert not scene.too_soon, "one `get` let two `put` calls return."
+        got = sorted(map(repr, scene.got))
+        assert got == [*map(repr, items)], (
+            f"`put` had {listed(items)}, but `get` gave {listed(got)}."
+        )
+
+    threads = {f"put({item!r})": partial(put, item=item) for item in items}
+    threads |= {"get()": partial(get)} | {
+        "second get()": partial(get, late=late) for _ in items[1:]
+    }
+    return expect_no_race_on(run, answer, threads, "Each call had its own thread.", expect, begin)
+
+
+class _Meeting:
     """The calls made on one hand-off, each in a thread of its own."""
 
-    def __init__(self, channel: Any, run: Run) -> None:
+    def __init__(self, channel: Any, run: SimulatedRun) -> None:
         self._channel, self._run = channel, run
-        self._threads = NewThreads()
         self._puts: list[tuple[Any, Future[Any]]] = []
         self._gets: list[Future[Any]] = []
         self._story: list[str] = []
 
-    def play(self, calls: Sequence[Any], holds: dict[int, Hold] | None = None) -> None:
+    def play(self, calls: Sequence[Any]) -> None:
         """Make the calls, then those that leave nobody waiting. Check the hand-off as it goes."""
-        holds = holds or {}
-        try:
-            for number, item in enumerate(calls):
-                self.start(item, holds.get(number))
-        finally:
-            for hold in holds.values():
-                hold.release()
-        self.expect_pairs()
+        for item in calls:
+            self.start(item)
+        self._expect_pairs()
         while len(self._gets) != len(self._puts):
-            self.start(GET if len(self._gets) < len(self._puts) else "z")
-            self.expect_pairs()
+            self.start(_GET if len(self._gets) < len(self._puts) else "z")
+            self._expect_pairs()
 
-    def start(self, item: Any, hold: Hold | None = None) -> None:
-        call = [self._channel.get] if item is GET else [self._channel.put, item]
-        future = self._run.thread(hold.call, *call) if hold else self._run.thread(*call)
-        if item is GET:
-            self._gets.append(future)
+    def start(self, item: Any) -> None:
+        if item is _GET:
+            self._gets.append(self._run.thread(self._channel.get))
         else:
-            self._puts.append((item, future))
-        self._threads.settle()
-        name = "`get()`" if item is GET else f"`put({item!r})`"
-        pause = f" (which paused before `{hold.line}`)" if hold and hold.line else ""
-        self._story.append(name + pause)
+            self._puts.append((item, self._run.thread(self._channel.put, item)))
+        self._run.settle(timeouts=3)
+        self._story.append("`get()`" if item is _GET else f"`put({item!r})`")
         if not self._gets:
             self._expect(not self._delivered(), "`put` returned although nobody had called `get`.")
         if not self._puts:
             self._expect(not self._got(), "`get` returned although nobody had called `put`.")
 
-    def expect_pairs(self) -> None:
+    def _expect_pairs(self) -> None:
         pairs = min(len(self._puts), len(self._gets))
-        self._run.wait_until(
-            lambda: len(self._got()) >= pairs,
-            self._told("A `get` never returned, although there was an item for it."),
-        )
-        self._run.wait_until(
-            lambda: len(self._delivered()) >= pairs,
-            self._told("An item was taken, but its `put` never returned."),
-        )
-        self._threads.settle()
+        self._run.settle(timeouts=10)
         got, delivered = sorted(map(repr, self._got())), sorted(map(repr, self._delivered()))
+        self._expect(
+            len(got) >= pairs, "A `get` never returned, although there was an item for it."
+        )
+        self._expect(len(delivered) >= pairs, "An item was taken, but its `put` never returned.")
         self._expect(len(delivered) == pairs, "One `get` let two `put` calls return.")
         self._expect(
             got == delivered,
@@ -82,10 +108,8 @@ class Meeting:
         return [get.result() for get in self._gets if get.done()]
 
     def _delivered(self) -> list[Any]:
-        return [item for item, put in self._puts if put.done() and not put.exception()]
-
-    def _told(self, problem: str) -> str:
-        return f"{problem} The calls, each in its own thread, were {listed(self._story)}."
+        return [item for item, put in self._puts if put.done()]
 
     def _expect(self, condition: bool, problem: str) -> None:
-        self._run.expect(condition, self._told(problem))
+        calls = f"The calls, each in its own thread, were {listed(self._story)}."
+        self._run.expect(condition, f"{problem} {calls}")

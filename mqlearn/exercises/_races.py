@@ -8,23 +8,31 @@ from mqlearn._support.frames import own_frames
 from mqlearn.exercises._exercise import Run
 from mqlearn.exercises._explain import took_a_pipeline_for_a_reply
 from mqlearn.lab._tester import RaceRun, race_replay, race_test
+from mqlearn.lab._tester.machine.errors import NoVerdict
 
 # A race test is up to some hundred runs, which a slow or busy machine must have time for.
 RACE_TIME_LIMIT = 30
 
 
 def expect_no_race(
-    run: Run, actors: Mapping[str, Callable[..., object]], scene: str = "", **options: Any
-) -> None:
+    run: Run,
+    actors: Mapping[str, Callable[..., object]],
+    scene: str = "",
+    enough: int | None = None,
+    **options: Any,
+) -> bool:
     """Fail an answer that some order of steps breaks, and show it that order.
 
     `scene` opens the verdict, and says who is doing what. `options` are those of `race_test`, and
-    the message of an `assert` in `expect` says what went wrong.
+    the message of an `assert` in `expect` says what went wrong. With `enough`, it tries only so
+    many orders, those with the fewest switches. It returns whether it has tried them all.
     """
-    report = race_test(actors, **options)
+    report = race_test(actors, **options, **({"max_runs": enough} if enough else {}))
     if spoilt := report.shortest_failure or report._stopped_in:
         _fail(run, spoilt, scene, alone=len(actors) == 1 and not options.get("faults"))
-    run.expect(not report.problem, f"The race test could not finish: {report.problem}.")
+    if report.problem and not (enough and report._cut_short):
+        raise NoVerdict(f"the race test could not finish: {report.problem}")
+    return report.safe
 
 
 def expect_in_turns(
@@ -39,7 +47,7 @@ def expect_in_turns(
 
 
 def _fail(run: Run, spoilt: RaceRun, scene: str, alone: bool) -> None:
-    if (error := spoilt._error) and _is_a_slip(error):
+    if (error := spoilt._error) and (isinstance(error, NoVerdict) or _is_a_slip(error)):
         raise error  # the checker tells these best, in the answer's own names
     if spoilt.problem:
         run.expect(False, f"{scene} The test could not finish: {spoilt!r}".strip())

@@ -45,7 +45,8 @@ def as_on_a_cluster(run: Run, work: Callable[[RedisClient], Any]) -> Any:
         ended_in_a_script = is_script and len(commands) == 1
         return commands
 
-    result = work(tapped(run.r, tap))
+    with tapped(run.r, tap) as r:
+        result = work(r)
     look_at_the_keys()
     for what, words in steps:
         touched = sorted(words & keys)

@@ -4,6 +4,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import redis
+
+from mqlearn._support.tap import tap
 from mqlearn.exercises._exercise import Run
 from mqlearn.routing import Router
 
@@ -36,30 +39,36 @@ class WatchedRouter(Router):
 
 @contextmanager
 def opened(answer: Any, run: Run, router: WatchedRouter) -> Iterator[Iterator[Any]]:
-    """Give the answer's source, with a client on which a blocking pop times out at once."""
-    client = type(run.r)(connection_pool=run.r.connection_pool)
-    execute = client.execute_command
+    """Give the answer's source, with a client whose every command counts as a look."""
 
-    def execute_and_watch(name: str, *args: Any, **options: Any) -> Any:
+    def watch(command: list[str]) -> None:
+        name, *words = command
         router.look()
-        if name not in _BLOCKING_POPS or "orders" not in args or run.r.exists("orders"):
-            return execute(name, *args, **options)
-        timeout = float(args[0] if name == "BLMPOP" else args[-1])
+        if name not in _BLOCKING_POPS or "orders" not in words or run.r.exists("orders"):
+            return
+        timeout = float(words[0] if name == "BLMPOP" else words[-1])
         run.expect(
             0 < timeout <= LONGEST_WAIT,
             f"On an empty list, its {name} waits {f'{timeout:g} s' if timeout else 'for ever'}. "
             "All that time it cannot see that the router is stopping.",
         )
-        return None
 
-    client.execute_command = execute_and_watch
-    source = answer(client, router)
-    run.expect(isinstance(source, Iterator), "The answer should be a generator: use `yield`.")
-    try:
-        yield source
-    finally:
-        if isinstance(source, Generator):
-            source.close()  # or its `finally` would run at some later time, when this Redis is gone
+    def listen(connection: Any, commands: list[list[str]]) -> None:
+        if connection.client_name == own_name:  # and not the judge's, or another source's
+            for command in commands:
+                watch(command)
+
+    pool, own_name = run.r.connection_pool, f"source-{id(router)}"
+    settings = pool.connection_kwargs | {"client_name": own_name}
+    client = redis.Redis.from_pool(redis.ConnectionPool(pool.connection_class, **settings))
+    with tap(run.r, listen):
+        source = answer(client, router)
+        run.expect(isinstance(source, Iterator), "The answer should be a generator: use `yield`.")
+        try:
+            yield source
+        finally:
+            if isinstance(source, Generator):
+                source.close()  # or its `finally` would run later, when this Redis is gone
 
 
 def read_until_stopped(source: Iterator[Any], router: WatchedRouter) -> list[Any]:

@@ -10,6 +10,7 @@ from mqlearn._support.text import printable_lines
 from mqlearn.lab._figures.chart import COLORS, Chart
 
 PASSED, FAILED, NOT_ATTEMPTED, SKIPPED = "passed", "failed", "not attempted yet", "skipped"
+NO_VERDICT = "no verdict"
 _COLORS = {PASSED: COLORS["done"], FAILED: COLORS["failed"]}
 
 
@@ -17,7 +18,8 @@ _COLORS = {PASSED: COLORS["done"], FAILED: COLORS["failed"]}
 class Verdict(ShownAtOnce):
     """`status` is "passed", "failed" or "not attempted yet", and `message` says what happened.
 
-    The last stage of the project is "skipped" where there is no redis-server.
+    The last stage of the project is "skipped" where there is no redis-server. There is "no
+    verdict" on code that needs something which the check cannot see or imitate.
     """
 
     exercise: str

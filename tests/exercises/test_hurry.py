@@ -5,9 +5,9 @@ import threading
 import time
 
 import pytest
+from mqlearn.exercises._hurry import hurry
 
 from mqlearn.exercises import Exercise, check
-from mqlearn.exercises._hurry import hurry
 from tests.exercises.cells import run_cell
 
 HOUR = 3600

@@ -1,24 +1,24 @@
 """Chapter 3: polling versus pub/sub."""
 
-import random
 import threading
 import time
 from typing import Any
 
 from mqlearn.connection import RedisClient
-from mqlearn.exercises._commands import before_each_command
+from mqlearn.exercises._dice import same_dice
 from mqlearn.exercises._exercise import Exercise, Run, listed
-from mqlearn.exercises._races import expect_no_race
+from mqlearn.exercises._races import RACE_TIME_LIMIT, expect_no_race
+from mqlearn.exercises._simulated import SimulatedRun, simulate
 from mqlearn.exercises._solutions import ch03_polling_vs_pubsub as solutions
 from mqlearn.lab._figures.plots import plot_bars, plot_lines
 from mqlearn.lab._traces.monitor import monitor
 
+_SOON, _LONG_ENOUGH = 9, 0.35  # seconds
+
 
 def judge_adaptive_polling(answer: Any, run: Run) -> str:
     # An answer may add jitter. A fixed seed gives it the same verdict every time.
-    state = random.getstate()
-    random.seed(0)
-    try:
+    with same_dice():
         rests = _idle(answer, run, 0.01)
         minute = {clock: rest for clock, rest in rests.items() if clock < 60}
         title = "Your rests during an idle minute (simulated)"
@@ -34,8 +34,6 @@ def judge_adaptive_polling(answer: Any, run: Run) -> str:
                     "0.01.",
                 )
             _expect_good_rests(run, _idle(answer, run, rest), "After a job")
-    finally:
-        random.setstate(state)
     return (
         f"An idle minute cost {len(minute)} polls, and no rest was over {max(rests.values()):g} s."
     )
@@ -77,30 +75,17 @@ def _push_and_ring(r: RedisClient, job: str) -> None:
     r.publish("doorbell", "charge")
 
 
-class _StopWhenIdle(threading.Event):
-    """A `stop` that sets itself, once its worker has waited a few times in a row for nothing.
-
-    In a race test the clock moves only when nobody can, so each new time is one such wait.
-    """
-
-    def __init__(self, waits: int) -> None:
-        super().__init__()
-        self.waits, self.times_seen = waits, set[float]()
-
-    def is_set(self) -> bool:
-        self.times_seen.add(time.monotonic())
-        return super().is_set() or len(self.times_seen) > self.waits
-
-
-def _listen_while_a_client_sends(answer: Any, run: Run) -> None:
+def listen_while_a_client_sends(answer: Any, run: Run) -> None:
     sent = ["order-1", "order-2"]
 
     def worker(r: RedisClient) -> list[str]:
-        handled, stop = list[str](), _StopWhenIdle(waits=4)
+        handled, stop = list[str](), threading.Event()
+        timer = threading.Timer(_LONG_ENOUGH, stop.set)
+        timer.daemon = True
+        timer.start()
 
         def handle(job: str) -> None:
             handled.append(job)
-            stop.times_seen.clear()
             if job == sent[-1]:
                 stop.set()
 
@@ -110,7 +95,7 @@ def _listen_while_a_client_sends(answer: Any, run: Run) -> None:
     def both_are_handled(r: RedisClient, results: dict[str, Any]) -> None:
         assert results["worker"] == sent, (
             f"`handle` gets {listed(results['worker'])}. A job that comes after the worker has "
-            "looked, and rings before it listens, is a lost wake-up."
+            "looked, and rings before its subscription is confirmed, is a lost wake-up."
         )
 
     expect_no_race(
@@ -122,27 +107,7 @@ def _listen_while_a_client_sends(answer: Any, run: Run) -> None:
     )
 
 
-def _listen_to_silence(answer: Any, run: Run) -> None:
-    """On the tester's clock, even a worker that polls seldom soon gives itself away."""
-
-    def worker(r: RedisClient) -> list[str]:
-        stop, needless = _StopWhenIdle(waits=10), list[str]()
-
-        def note(command: tuple[Any, ...]) -> None:
-            if len(stop.times_seen) > 4:
-                needless.append(command[0])
-
-        with before_each_command(r, note):
-            answer(r, lambda job: None, stop)
-        return needless
-
-    def kept_quiet(r: RedisClient, results: dict[str, Any]) -> None:
-        assert not results["worker"], "it keeps asking Redis while no bell rings. That is polling."
-
-    expect_no_race(run, {"worker": worker}, "No job came.", expect=kept_quiet)
-
-
-def judge_answer_the_door(answer: Any, run: Run) -> str:
+def _answer_a_few_rings(answer: Any, run: SimulatedRun) -> None:
     r, sent, handled = run.r, ["order-1", "order-2"], list[str]()
     r.lpush("jobs:charge", *sent)
 
@@ -162,32 +127,27 @@ def judge_answer_the_door(answer: Any, run: Run) -> str:
         run.expect(not worker.done(), f"It returned before `stop`, with {listed(handled)} handled.")
 
     stop = threading.Event()
-    with monitor(r) as from_the_start:
-        threads = threading.active_count()
-        worker = run.thread(answer, r, handled.append, stop)
-        all_handled()
-        with monitor(r) as while_idle:
-            time.sleep(0.5)  # long enough for a worker that polls to give itself away
-        has_threads_of_its_own = threading.active_count() > threads + 1
-    run.expect(len(while_idle) <= 4, "It kept asking Redis while no bell rang. That is polling.")
+    worker = run.thread(answer, r, handled.append, stop)
+    all_handled()
+    run.settle(timeouts=4)
+    with monitor(r) as while_idle:
+        run.settle(timeouts=10)
+    run.expect(not while_idle, "It kept asking Redis while no bell rang. That is polling.")
     run.wait_until(subscribed, what_went_wrong)
     for job in ("order-3", "order-4"):
         sent.append(job)
         _push_and_ring(r, job)
         all_handled()
     run.expect(handled == sent, f"Sent {listed(sent)}; `handle` got {listed(handled)}.")
-    time.sleep(0.1)  # let it go back to waiting, where it must still notice `stop`
+    run.settle()  # let it go back to waiting, where it must still notice `stop`
     stop.set()
-    run.wait_until(worker.done, "It handled every job, but did not return soon after `stop`.")
-    if has_threads_of_its_own:  # the race tester cannot choose their order
-        run.expect(
-            "SUBSCRIBE" not in from_the_start[-1],
-            "It did not look at the list after it subscribed, so a job that came just before "
-            "would be a lost wake-up.",
-        )
-    else:
-        _listen_while_a_client_sends(answer, run)
-        _listen_to_silence(answer, run)
+    time.sleep(_SOON)
+    run.expect(worker.done(), "It handled every job, but did not return soon after `stop`.")
+
+
+def judge_answer_the_door(answer: Any, run: Run) -> str:
+    simulate(answer, _answer_a_few_rings)
+    listen_while_a_client_sends(answer, run)
     return "It cleared the backlog, heard a job sent at any moment, and kept quiet when idle."
 
 
@@ -280,7 +240,7 @@ EXERCISES = [
         hint="There are three parts: subscribe, clear the backlog, and clear it again at each "
         "ring. Give `get_message` a short timeout, so that you can look at `stop`.",
         solution=solutions.listen,
-        time_limit=10,  # its races are small, and a worker that misses a ring waits for all of it
+        time_limit=RACE_TIME_LIMIT,
     ),
     Exercise(
         "wrong-bell",

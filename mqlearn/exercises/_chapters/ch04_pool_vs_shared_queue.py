@@ -1,31 +1,21 @@
 """Chapter 4: a pool of workers versus a shared queue."""
 
-import queue
 import threading
 from collections.abc import Callable
 from concurrent import futures
 from functools import partial
+from queue import Queue
 from typing import Any
 
-from mqlearn.exercises._exercise import Exercise, Run, listed
-from mqlearn.exercises._hand_off import GET, Meeting, try_every_hold
-from mqlearn.exercises._holding import NewThreads
+from mqlearn.exercises._exercise import Exercise, listed
+from mqlearn.exercises._hand_off import judge_hand_off
+from mqlearn.exercises._races import RACE_TIME_LIMIT
+from mqlearn.exercises._simulated import SimulatedRun, simulated
 from mqlearn.exercises._solutions import ch04_pool_vs_shared_queue as solutions
 
 
-class Queue(queue.Queue[Any]):
-    """A queue whose first timeout is over at once, so that a long quiet spell takes no time."""
-
-    _has_timed_out = False
-
-    def get(self, block: bool = True, timeout: float | None = None) -> Any:
-        if timeout is not None and self.empty() and not self._has_timed_out:
-            self._has_timed_out = True
-            raise queue.Empty
-        return super().get(block, timeout)
-
-
-def judge_sturdy_worker(answer: Any, run: Run) -> str:
+@simulated
+def judge_sturdy_worker(answer: Any, run: SimulatedRun) -> str:
     declined = RuntimeError("card declined")
     outcomes = ["charged", declined, None, "shipped", "shipped", 0, OSError("no printer"), ""]
     ran: list[Any] = []
@@ -37,7 +27,7 @@ def judge_sturdy_worker(answer: Any, run: Run) -> str:
             raise outcome
         return outcome
 
-    jobs, threads = Queue(), NewThreads()
+    jobs = Queue[Any]()
     worker = run.thread(answer, jobs, results.append)
 
     def expect_results(count: int) -> None:
@@ -48,7 +38,7 @@ def judge_sturdy_worker(answer: Any, run: Run) -> str:
             )
 
         run.wait_until(lambda: len(results) >= count or worker.done(), story)
-        threads.settle()
+        run.settle(timeouts=3)
         run.expect(results == outcomes[:count], story())
         run.expect(len(ran) == count, f"It was given {count} jobs, and made {len(ran)} calls.")
         run.expect(not worker.done(), "It went home as the queue was empty for now.")
@@ -64,8 +54,9 @@ def judge_sturdy_worker(answer: Any, run: Run) -> str:
     return "It reported every job, outlived those that raised, and went home at None."
 
 
-def judge_idle_too_soon(answer: Any, run: Run) -> str:
-    inbox, idle, threads = Queue(), Queue(), NewThreads()
+@simulated
+def judge_idle_too_soon(answer: Any, run: SimulatedRun) -> str:
+    inbox, idle = Queue[Any](), Queue[Any]()
     started: list[int] = []
     may_end = threading.Semaphore(0)
 
@@ -77,7 +68,7 @@ def judge_idle_too_soon(answer: Any, run: Run) -> str:
         run.wait_until(
             lambda: idle.qsize() or worker.done(), f"It never joined the idle queue {when}."
         )
-        threads.settle()
+        run.settle(timeouts=3)
         run.expect(not worker.done(), f"It returned {when}, though nobody had handed it None.")
         run.expect(idle.get() is inbox, "It should put its own inbox in the idle queue.")
         run.expect(idle.empty(), f"It joined the idle queue twice {when}, so it gets two jobs.")
@@ -88,7 +79,7 @@ def judge_idle_too_soon(answer: Any, run: Run) -> str:
         for number in (1, 2, 3):
             inbox.put(partial(slow_job, number))
             run.wait_until(partial(started.count, number), f"It never ran job {number}.")
-            threads.settle()
+            run.settle(timeouts=3)
             run.expect(
                 idle.empty(),
                 f"It was in the idle queue while it ran job {number}, so the next job would wait "
@@ -102,25 +93,6 @@ def judge_idle_too_soon(answer: Any, run: Run) -> str:
     run.wait_until(worker.done, "It did not return when it was handed None.")
     run.expect(idle.empty(), "It joined the idle queue as it went home, so a job would be lost.")
     return "It was in the idle queue exactly when it had nothing to do."
-
-
-def judge_hand_off(answer: Any, run: Run) -> str:
-    Meeting(answer(), run).play(["a", "b", GET])
-    Meeting(answer(), run).play([GET, GET, "a", "b", "c"])
-    Meeting(answer(), run).play([None, 0, [], "a", "a"])
-
-    # A `put` waits on one hand-off, and a `get` on another must not take its item.
-    one, another = Meeting(answer(), run), answer()
-    one.start("for another HandOff")
-    Meeting(another, run).play([GET])
-    one.play([])
-
-    try_every_hold(answer, run, ["a", "b", GET], held=0)
-    try_every_hold(answer, run, [GET, "a", "b"], held=0)
-    try_every_hold(answer, run, [GET, GET, "a"], held=0)
-    try_every_hold(answer, run, ["a", "b", GET, GET], held=2)
-    try_every_hold(answer, run, [GET, GET, "a", "b"], held=2)
-    return "Each `put` waited for its own `get`, and every item arrived once."
 
 
 class Future(futures.Future[Any]):
@@ -167,7 +139,7 @@ def _finish(call: Callable[[], Any], future: Future) -> None:
 
 
 def _feed(
-    answer: Any, run: Run, limit: int, endings: list[list[int]], at_once: bool = False
+    answer: Any, run: SimulatedRun, limit: int, endings: list[list[int]], at_once: bool = False
 ) -> None:
     """Have the answer feed a pool, whose jobs end in the groups that `endings` gives."""
     total = sum(map(len, endings))
@@ -182,7 +154,7 @@ def _feed(
     if at_once:
         jobs[-1] = jobs[-2]  # the same function may be in the list twice
     wanted = sorted(job.args[0] for job in jobs)
-    pool, threads = Pool(at_once), NewThreads()
+    pool = Pool(at_once)
     feeder = run.thread(answer, pool, jobs, limit)
 
     def expect_submitted(count: int, when: str) -> None:
@@ -190,11 +162,8 @@ def _feed(
             submitted = len(pool.submitted)
             return f"With a limit of {limit}, {when}, it had submitted {submitted} of {total} jobs."
 
-        run.wait_until(
-            lambda: len(pool.submitted) >= count or pool.callback_errors or not threads.alive(),
-            story,
-        )
-        threads.settle()
+        run.wait_until(lambda: len(pool.submitted) >= count or pool.callback_errors, story)
+        run.settle(timeouts=3)
         for error in pool.callback_errors:
             run.expect(False, f"Your callback was called with the future, and raised {error!r}.")
         run.expect(len(pool.submitted) == count, story())
@@ -215,7 +184,8 @@ def _feed(
     )
 
 
-def judge_hold_back(answer: Any, run: Run) -> str:
+@simulated
+def judge_hold_back(answer: Any, run: SimulatedRun) -> str:
     _feed(answer, run, 3, [[2], [1], [5], [3, 4], [8], [6, 7]])
     _feed(answer, run, 2, [[1, 2], [3, 4], [5, 6], [7, 8]])
     _feed(answer, run, 1, [[1], [2], [3]])
@@ -245,7 +215,7 @@ EXERCISES = [
         hint="`put` must wait for a taker, so keep a queue of the takers. How did the pool of "
         "workers pass a job to one particular worker?",
         solution=solutions.HandOff,
-        time_limit=15,
+        time_limit=RACE_TIME_LIMIT,
     ),
     Exercise(
         "hold-back",

@@ -7,9 +7,9 @@ from queue import Empty, Queue
 from typing import Any
 
 from mqlearn._support.frames import own_frames
-from mqlearn._support.time_limit import stack_of
+from mqlearn._support.time_limit import stack_at
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer, listed
-from mqlearn.exercises._hurry import has_ended, hurry, let_others_move
+from mqlearn.exercises._simulated import SimulatedRun, simulate
 from mqlearn.exercises._solutions import ch05_routes as solutions
 from mqlearn.exercises._sources import (
     LONGEST_WAIT,
@@ -19,6 +19,7 @@ from mqlearn.exercises._sources import (
     read_until_stopped,
 )
 from mqlearn.lab._figures.route_diagram import draw_routes
+from mqlearn.lab._tester.machine.thread import here
 from mqlearn.routing import Report, RouteError, Router
 
 
@@ -65,26 +66,26 @@ def judge_batch(answer: Any, run: Run) -> str:
             "A list that has been sent is no longer yours to change.",
         )
         run.expect(got == wanted, f"With size {size}, {[*sent, _STOP]} gave {got}, not {wanted}.")
-    hurry(run, answer, _batch_slow_messages)
+    simulate(answer, _batch_slow_messages)
     return "Full batches left at once, and the last one left ahead of STOP."
 
 
-def _batch_slow_messages(answer: Any, run: Run) -> None:
+def _batch_slow_messages(answer: Any, run: SimulatedRun) -> None:
     inbox, outbox = Queue[Any](), Queue[Any]()
     node = run.thread(_run_node, answer, 2, inbox, outbox, _STOP)
     try:
         for message in (1, 2, 3):
-            let_others_move()
-            run.expect(not has_ended(node), f"A message was slow, and it gave up. {_NOTHING_YET}")
+            run.settle(timeouts=30)
+            run.expect(not node.done(), f"A message was slow, and it gave up. {_NOTHING_YET}")
             inbox.put(message)
             if message == 2:
                 run.wait_until(
-                    lambda: outbox.qsize() or has_ended(node),
+                    lambda: outbox.qsize() or node.done(),
                     "With size 2, it had read 1 and 2, and held that full list back.",
                 )
     finally:
         inbox.put(_STOP)
-    run.wait_until(lambda: has_ended(node), "STOP came, and it did not return.")
+    run.wait_until(node.done, "STOP came, and it did not return.")
     got, wanted = list(outbox.queue), [[1, 2], [3], _STOP]
     run.expect(got == wanted, f"With size 2, and pauses between 1, 2 and 3, it gave {got}.")
 
@@ -97,28 +98,30 @@ def _run_node(node: Any, *arguments: Any) -> None:
 
 
 def judge_wide_node(answer: Any, run: Run) -> str:
-    hurry(run, answer, _try_wide_nodes)
+    simulate(answer, _try_wide_nodes)
     return "The workers ran at once, and one STOP left behind the slowest."
 
 
-def _try_wide_nodes(answer: Any, run: Run) -> None:
+def _try_wide_nodes(answer: Any, run: SimulatedRun) -> None:
     for slow in "cba":
         _try_a_wide_node(answer, run, 3, ["a", "b", "c"], slow)
     _try_a_wide_node(answer, run, 1, ["a", "b"], slow="b")
     _try_a_wide_node(answer, run, 4, ["a", "b", "c", "d", "a", "", 0, None], slow="d")
 
 
-def _try_a_wide_node(answer: Any, run: Run, workers: int, sent: list[Any], slow: str) -> None:
+def _try_a_wide_node(
+    answer: Any, run: SimulatedRun, workers: int, sent: list[Any], slow: str
+) -> None:
     inbox, outbox = Queue[Any](), Queue[Any]()
     started: list[Any] = []
-    threads: set[threading.Thread] = set()
+    threads: set[Any] = set()
     others_may_finish, slow_may_finish = threading.Event(), threading.Event()
 
     def shout(message: Any) -> Any:
         return message and message.upper()
 
     def shout_when_allowed(message: Any) -> Any:
-        threads.add(threading.current_thread())
+        threads.add(here.thread)
         started.append(message)
         (slow_may_finish if message == slow else others_may_finish).wait()
         return shout(message)
@@ -135,13 +138,13 @@ def _try_a_wide_node(answer: Any, run: Run, workers: int, sent: list[Any], slow:
 
     def hand_over(count: int) -> None:
         inbox.put(sent[count - 1])
-        run.wait_until(lambda: len(started) >= count or has_ended(node), at_once)
+        run.wait_until(lambda: len(started) >= count or node.done(), at_once)
 
     node = run.thread(run_the_node)
     try:
-        let_others_move(10)
+        run.settle(timeouts=10)
         run.expect(
-            not has_ended(node),
+            not node.done(),
             "The first message was slower than any timeout, and the node returned without it. "
             + _NOTHING_YET,
         )
@@ -149,14 +152,12 @@ def _try_a_wide_node(answer: Any, run: Run, workers: int, sent: list[Any], slow:
             hand_over(count)
         for message in [*sent[workers:], _STOP]:
             inbox.put(message)
-        let_others_move(10)
+        run.settle(timeouts=10)
         run.expect(len(started) == workers, at_once())
         others_may_finish.set()
-        let_others_move()
+        run.settle(timeouts=30)
         slow_may_finish.set()
-        run.wait_until(
-            lambda: has_ended(node), "The node never ended. Does every worker get to see a STOP?"
-        )
+        run.wait_until(node.done, "The node never ended. Does every worker get to see a STOP?")
         got, wanted = node.result(), [shout(message) for message in sent]
         story = (
             f"Sent {[*sent, _STOP]}, and {slow!r} was slower than any timeout. "
@@ -168,7 +169,7 @@ def _try_a_wide_node(answer: Any, run: Run, workers: int, sent: list[Any], slow:
             f"{story}: not {wanted} in some order, then STOP.",
         )
         run.wait_until(
-            lambda: not any(own_frames(stack_of(t)) for t in threads if t.is_alive()),
+            lambda: not any(own_frames(stack_at(t.ident)) for t in threads if not t.ended),
             "The node returned, but some of its workers never ended. Did each see a STOP?",
         )
     finally:
@@ -220,7 +221,7 @@ def judge_wire(answer: Any, run: Run) -> str:
 
 
 def judge_redis_source(answer: Any, run: Run) -> str:
-    longest_sleep = hurry(run, answer, _try_the_source)
+    longest_sleep = simulate(answer, _try_the_source)
     run.expect(
         longest_sleep <= LONGEST_WAIT,
         f"It sleeps for {longest_sleep:g} s at a time, and cannot see the router stop meanwhile.",
@@ -228,7 +229,7 @@ def judge_redis_source(answer: Any, run: Run) -> str:
     return "It lost nothing at stop(), waited for a late order, and ended when asked."
 
 
-def _try_the_source(answer: Any, run: Run) -> None:
+def _try_the_source(answer: Any, run: SimulatedRun) -> float:
     _wait_for_a_late_order(answer, run)
     orders = [f"order-{number}" for number in range(1, 13)]
     for last in range(1, len(orders) + 1):
@@ -238,6 +239,7 @@ def _try_the_source(answer: Any, run: Run) -> None:
         _stop_at_a_yield(answer, run, awkward, last)
     for look in range(1, 9):
         _stop_at_a_look(answer, run, orders[:3], look)
+    return run.longest_sleep
 
 
 def _wait_for_a_late_order(answer: Any, run: Run) -> None:

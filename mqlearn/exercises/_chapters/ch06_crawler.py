@@ -3,17 +3,17 @@
 import inspect
 import itertools
 from collections import Counter
+from functools import partial
 from queue import Queue
 from typing import Any
 
 from mqlearn.exercises._chapters.ch05_routes import run_routes
 from mqlearn.exercises._exercise import Exercise, Run, listed
-from mqlearn.exercises._hurry import has_ended, hurry, let_others_move
-from mqlearn.exercises._pauses import Pause
+from mqlearn.exercises._races import RACE_TIME_LIMIT
+from mqlearn.exercises._simulated import SimulatedRun, simulate
 from mqlearn.exercises._solutions import ch06_crawler as solutions
+from mqlearn.exercises._thread_races import SOME_ORDERS, expect_no_race_on
 from mqlearn.routing import Router
-
-_MOST_MOMENTS = 25  # a loop that polls has no last one
 
 
 def judge_links(answer: Any, run: Run) -> str:
@@ -150,25 +150,24 @@ def judge_fetcher(answer: Any, run: Run) -> str:
 
 def judge_frontier(answer: Any, run: Run) -> str:
     run.expect(inspect.isclass(answer), "The answer should be a class.")
-    longest_sleep = hurry(run, answer, _try_the_frontier)
+    longest_sleep = simulate(answer, _try_the_frontier)
     run.expect(
         longest_sleep < 1,
         f"It sleeps for {longest_sleep:g} s at a time, so a path is not given as soon as it comes.",
     )
-    return "It kept going past a slow page, and ended just when the last one was done."
+    tried_all = _race(answer, run)
+    passed = "It kept going past a slow page, and ended just when the last one was done."
+    return passed if tried_all else f"{passed} {SOME_ORDERS}"
 
 
-def _try_the_frontier(answer: Any, run: Run) -> None:
+def _try_the_frontier(answer: Any, run: SimulatedRun) -> float:
     for _ in range(2):  # the second frontier must know nothing of the first
         _follow_a_crawl(answer, run)
     _add_while_nobody_reads(answer, run)
-    for held_up in ("/tea", "the loop"):
-        for moment in range(1, _MOST_MOMENTS):
-            if not _race(answer, run, held_up, moment):
-                break
+    return run.longest_sleep
 
 
-def _follow_a_crawl(answer: Any, run: Run) -> None:
+def _follow_a_crawl(answer: Any, run: SimulatedRun) -> None:
     frontier, given = answer(), list[str]()
     frontier.add("/")
     reading = run.thread(given.extend, frontier)
@@ -177,11 +176,11 @@ def _follow_a_crawl(answer: Any, run: Run) -> None:
         def story() -> str:
             return f"{when}, it should have given {listed(paths)}, but gave {listed(given)}."
 
-        run.wait_until(lambda: len(given) >= len(paths) or has_ended(reading), story)
-        let_others_move()  # a frontier that would end too soon now does so
+        run.wait_until(lambda: len(given) >= len(paths) or reading.done(), story)
+        run.settle(timeouts=30)  # a frontier that would end too soon now does so
         run.expect(given == paths, story())
         run.expect(
-            not has_ended(reading),
+            not reading.done(),
             f"{when}, the loop ended with {paths[-1]} still in flight. "
             "No timeout is long enough: a page can always be slower.",
         )
@@ -197,7 +196,7 @@ def _follow_a_crawl(answer: Any, run: Run) -> None:
     frontier.done()
     expect_given(["/", "/tea", "/slow", "/chai"], "When three of four pages were done")
     frontier.done()
-    run.wait_until(lambda: has_ended(reading), "All four pages were done; the loop never ended.")
+    run.wait_until(reading.done, "All four pages were done; the loop never ended.")
     run.expect(len(given) == 4, f"Four pages were added, but it gave {listed(given)}.")
 
 
@@ -212,7 +211,7 @@ def _add_while_nobody_reads(answer: Any, run: Run) -> None:
     next(loop, None)
     adding = run.thread(lambda: [frontier.add(path) for path in paths])
     run.wait_until(
-        lambda: has_ended(adding),
+        adding.done,
         "The loop gave / and was not asked for more, as when the next channel is full. "
         "Then add() waited. In a crawl that is a deadlock.",
     )
@@ -222,60 +221,43 @@ def _add_while_nobody_reads(answer: Any, run: Run) -> None:
     def story() -> str:
         return f"/0 to {paths[-1]} were added in order, and it gave {listed(given)}."
 
-    run.wait_until(lambda: has_ended(reading), story)
+    run.wait_until(reading.done, story)
     run.expect(given == paths, story())
 
 
-def _race(answer: Any, run: Run, held_up: str, moment: int) -> bool:
-    """Hold one thread up at its `moment`-th use of the frontier's state, while the others go on.
+def _race(answer: Any, run: Run) -> bool:
+    def begin(crawl: Any) -> None:
+        for path in ("/tea", "/pots"):
+            crawl.it.add(path)
+        crawl.loop = iter(crawl.it)
+        crawl.given, crawl.finished = [next(crawl.loop, None), next(crawl.loop, None)], []
 
-    /tea and /pots are in flight, and both link to /chai. Return whether that moment ever came.
-    """
-    pause = Pause(moment)
-    frontier = pause.watching(answer)()
-    for path in ("/tea", "/pots"):
-        frontier.add(path)
-    loop = iter(frontier)
-    given, finished = [next(loop, None), next(loop, None)], []
-
-    def finish(page: str) -> None:
+    def finish(crawl: Any, page: str) -> None:
         for link in {"/tea": ["/chai"], "/pots": ["/chai"], "/chai": ["/cups"]}.get(page, []):
-            frontier.add(link)
-        finished.append(page)
-        frontier.done()
+            crawl.it.add(link)
+        crawl.finished.append(page)
+        crawl.it.done()
 
-    def read() -> list[str]:
-        for path in loop:
-            given.append(path)
-            finish(path)
-        return [page for page in ("/tea", "/pots") if page not in finished]
+    def read(crawl: Any) -> None:
+        for path in crawl.loop:
+            crawl.given.append(path)
+            finish(crawl, path)
+        crawl.in_flight = [page for page in ("/tea", "/pots") if page not in crawl.finished]
 
-    def story() -> str:
-        who = "the loop" if held_up == "the loop" else f"the thread that had {held_up}"
-        return (
-            f"/tea and /pots were in flight in two threads. Both linked to /chai, and that to "
-            f"/cups. The others went on while {who} was held up{pause.where}."
+    def expect(crawl: Any) -> None:
+        assert crawl.given == ["/tea", "/pots", "/chai", "/cups"], (
+            f"it gave {listed(crawl.given)}. What can another thread do at that point?"
+        )
+        assert not crawl.in_flight, (
+            f"the loop ended with {listed(crawl.in_flight)} still in flight."
         )
 
-    actors = {"/tea": lambda: finish("/tea"), "/pots": lambda: finish("/pots"), "the loop": read}
-    threads = {held_up: run.thread(pause.call, actors.pop(held_up))}
-    try:
-        let_others_move(10, until=lambda: pause.reached or threads[held_up].done())
-        threads |= {name: run.thread(actor) for name, actor in actors.items()}
-        let_others_move(15)
-    finally:
-        pause.end()
-    run.wait_until(
-        lambda: all(map(has_ended, threads.values())),
-        lambda: f"{story()} It gave {listed(given)}, and the crawl never ended.",
-    )
-    run.expect(
-        given == ["/tea", "/pots", "/chai", "/cups"],
-        f"{story()} It gave {listed(given)}. What can another thread do at that point?",
-    )
-    in_flight = threads["the loop"].result()
-    run.expect(not in_flight, f"{story()} The loop ended with {listed(in_flight)} still in flight.")
-    return pause.reached
+    threads: dict[str, Any] = {
+        "/tea": partial(finish, page="/tea"),
+        "/pots": partial(finish, page="/pots"),
+    }
+    scene = "/tea and /pots were in flight in two threads. Both linked to /chai, and that to /cups."
+    return expect_no_race_on(run, answer, threads | {"the loop": read}, scene, expect, begin)
 
 
 EXERCISES = [
@@ -306,6 +288,6 @@ EXERCISES = [
         hint="Count the paths that were added and are not yet done. When that reaches zero, wake "
         "the loop with a Stop message of your own.",
         solution=solutions.Frontier,
-        time_limit=10,
+        time_limit=RACE_TIME_LIMIT,
     ),
 ]

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from mqlearn._support.tap import before_each_command
 from mqlearn.connection import RedisClient
-from mqlearn.exercises._commands import before_each_command
 from mqlearn.exercises._crashes import finished_report
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._list_queue import AWKWARD_JOBS, in_order
@@ -55,7 +55,7 @@ class _Till:
 def _expect_a_prompt_end(till: _Till) -> None:
     me, moments = threading.current_thread(), []
 
-    def note_the_time(command: tuple[Any, ...]) -> None:
+    def note_the_time(command: list[str]) -> None:
         if threading.current_thread() is me:
             moments.append(time.monotonic())
 
@@ -70,7 +70,7 @@ def _expect_a_prompt_end(till: _Till) -> None:
 def _expect_one_deadline(till: _Till) -> None:
     timeout, blocks = 20.5, []
 
-    def note_the_timeout(command: tuple[Any, ...]) -> None:
+    def note_the_timeout(command: list[str]) -> None:
         if command[0] in ("BRPOP", "BLPOP"):
             blocks.append(float(command[-1]))
             time.sleep(0.02)  # so that even a coarse clock has less time left afterwards

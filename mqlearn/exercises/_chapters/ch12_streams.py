@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import combinations, product
 from typing import Any
 
+from mqlearn._support.tap import before_each_command
 from mqlearn.connection import RedisClient
-from mqlearn.exercises._commands import before_each_command
 from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, expect_guarantee
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer, listed
 from mqlearn.exercises._list_queue import AWKWARD_JOBS
@@ -88,7 +88,7 @@ def _hold(r: RedisClient, order: str, worker: str, seconds: float) -> None:
     r.xclaim("orders", "billing", worker, 0, [entry_id], idle=round(seconds * 1000))
 
 
-def _refuse_a_count_of_0(command: tuple[Any, ...]) -> None:
+def _refuse_a_count_of_0(command: list[str]) -> None:
     if command[0] == "XAUTOCLAIM" and command[-2:] == (b"COUNT", 0):
         raise WrongAnswer(
             "A real Redis refuses XAUTOCLAIM with `count=0`, though fakeredis does not."
@@ -108,7 +108,7 @@ def _expect_rescues(answer: Any, run: Run, held: list[tuple[str, float]], new: i
         _hold(r, order, *holder)
     recent = [order for order, (_, seconds) in holders.items() if seconds < 30]
 
-    def stop_the_clock(command: tuple[Any, ...]) -> None:
+    def stop_the_clock(command: list[str]) -> None:
         # Or a slow machine, or an answer that blocks, would let these grow old too.
         for order in recent:
             _hold(r, order, *holders[order])

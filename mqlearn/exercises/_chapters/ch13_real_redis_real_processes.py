@@ -4,8 +4,8 @@ import itertools
 import threading
 from fnmatch import fnmatch
 from typing import Any
-from unittest.mock import patch
 
+from mqlearn._support.tap import tap
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._solutions import ch13_real_redis_real_processes as solutions
 from mqlearn.reliable import Broker, Client, UnknownJob, Worker
@@ -181,15 +181,16 @@ def judge_unsafe(answer: Any, run: Run) -> str:
 def _ask_about(answer: Any, run: Run, config: dict[str, str]) -> Any:
     """Play a server with these settings: fakeredis has no CONFIG GET."""
 
-    def reply(command: str, *words: str, **_: Any) -> dict[str, str]:
-        name, *patterns = " ".join(map(str, [command, *words])).lower().split()
+    def reply(command: list[str]) -> list[str]:
+        name, *patterns = " ".join(command).lower().split()
         run.expect(
             [name, *patterns[:1]] == ["config", "get"],
-            f"It should only read settings, with `r.config_get`, and it sent {command}.",
+            f"It should only read settings, with `r.config_get`, and it sent {command[0]}.",
         )
-        return {k: v for k, v in config.items() if any(fnmatch(k, p) for p in patterns[1:])}
+        found = [pair for pair in config.items() if any(fnmatch(pair[0], p) for p in patterns[1:])]
+        return ["EVAL", "return ARGV", "0", *(word for pair in found for word in pair)]
 
-    with patch.object(run.r, "execute_command", reply):
+    with tap(run.r, lambda _, commands: [*map(reply, commands)]):
         return answer(run.r)
 
 

@@ -43,7 +43,8 @@ def _send_to_a_primary(answer: Any, run: Run, orders: list[str], copies: int, re
 
     run.r.delete("jobs")
     run.r.lpush("jobs", "earlier")
-    said = answer(tapped(run.r, tap), orders.copy(), copies)
+    with tapped(run.r, tap) as r:
+        said = answer(r, orders.copy(), copies)
     story = f"With copies={copies}, {plural(reached, 'replica')} got the orders in time."
     queued, wanted = run.r.lrange("jobs", 0, -1)[::-1], ["earlier", *orders]
     run.expect(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Self
 
-from mqlearn.exercises._verdict import FAILED, PASSED, Verdict
+from mqlearn.exercises._verdict import FAILED, NO_VERDICT, PASSED, Verdict
 
 NOT_FOUND, NOT_REACHED = "not found", "not reached"
 
@@ -49,6 +49,8 @@ class Result:
         """Of several tries, a pass counts. Otherwise the last real attempt does."""
         if _rank(mark) >= _rank(self.mark(id)):
             self.marks[id] = mark
+        if mark.status == NO_VERDICT and (note := f"no verdict on {id}") not in self.notes:
+            self.notes.append(note)
 
     def scores(self, points: dict[str, Decimal]) -> dict[str, Decimal]:
         return {id: worth if self.mark(id).passed else Decimal(0) for id, worth in points.items()}
@@ -58,7 +60,7 @@ class Result:
 
 
 def _rank(mark: Mark) -> int:
-    return {PASSED: 2, FAILED: 1}.get(mark.status, 0)
+    return {PASSED: 2, FAILED: 1, NO_VERDICT: 1}.get(mark.status, 0)
 
 
 def figure(points: Decimal) -> str:

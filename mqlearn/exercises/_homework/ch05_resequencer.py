@@ -1,13 +1,13 @@
 """Chapter 5's homework: a node that puts numbered messages back in order."""
 
 import itertools
+import threading
 from contextlib import suppress
 from queue import Empty, Queue
 from typing import Any
 
 from mqlearn.exercises._exercise import Exercise, Run, listed
-from mqlearn.exercises._holding import NewThreads
-from mqlearn.exercises._hurry import hurry
+from mqlearn.exercises._simulated import simulate
 
 
 class _Marker:
@@ -39,7 +39,6 @@ class Channel(Queue[Any]):
         self.problem = ""
         self._run, self._sent, self._outbox, self._silence = run, sent, outbox, silence
         self._looks = 0
-        self._threads = NewThreads()
 
     def qsize(self) -> int:
         self._looks += 1
@@ -65,7 +64,7 @@ class Channel(Queue[Any]):
         pairs = [message for message in self.read if message is not _STOP]
         unbroken = [pair for n, pair in enumerate(_by_number(pairs)) if pair[0] == n]
         due = _messages_in(unbroken)
-        if self._threads.alive():  # the answer may do its sending in another thread
+        if threading.active_count() > 1:  # the answer may do its sending in another thread
             self._run.wait_until(lambda: self._outbox.qsize() >= len(due), _held_back(due))
         got = list(self._outbox.queue)
         if self.problem or got != due:
@@ -150,7 +149,7 @@ def _try_everything(answer: Any, run: Run) -> None:
 
 
 def judge(answer: Any, run: Run) -> str:
-    hurry(run, answer, _try_everything)
+    simulate(answer, _try_everything)
     return "Every message left in order and as early as it could, and one STOP left last."
 
 

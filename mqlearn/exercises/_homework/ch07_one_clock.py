@@ -1,6 +1,5 @@
 """Chapter 7's homework: leases that go by the server's clock."""
 
-import copy
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ from mqlearn.connection import RedisClient
 from mqlearn.exercises._exercise import Exercise, Run, WrongAnswer, listed
 from mqlearn.exercises._list_queue import AWKWARD_JOBS, in_order, send
 from mqlearn.exercises._races import RACE_TIME_LIMIT, expect_no_race
-from mqlearn.lab._tester.machine.actor import Actor
+from mqlearn.lab._tester.machine.thread import here
 
 # Every scene is played in the race tester, where a sleep only moves the clock on.
 _SLACK = 1.25  # a lease may be a second out
@@ -18,11 +17,8 @@ _SLACK = 1.25  # a lease may be a second out
 
 def _with_clock_ahead(seconds: float, method: Callable[..., Any], *args: str) -> Any:
     """Call `method` on a wrong clock. The server keeps the right one."""
-    actor = Actor.current()
-    assert actor
-    wrong = copy.copy(actor.stage.clock)
-    wrong.ahead += seconds
-    with patch.object(actor.stage, "clock", wrong):
+    assert here.thread
+    with patch.object(here.thread.process, "clock_error", seconds):
         return method(*args)
 
 

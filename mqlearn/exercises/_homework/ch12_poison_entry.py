@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from mqlearn._support.tap import before_each_command
 from mqlearn.connection import RedisClient
-from mqlearn.exercises._commands import before_each_command
 from mqlearn.exercises._crashes import CRASH_TIME_LIMIT, finished_report
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._races import RACE_TIME_LIMIT, expect_no_race
@@ -100,7 +100,7 @@ def _play(
     story = _open_shop(r, held, new, alike=len(set(dead)) < len(dead))
     recent = {number: how for number, how in enumerate(held, 1) if how.seconds < 60}
 
-    def stop_the_clock(command: tuple[Any, ...]) -> None:
+    def stop_the_clock(command: list[str]) -> None:
         for number, how in recent.items():  # or a slow machine would let these grow old too
             _hold(r, number, how)
 

@@ -1,18 +1,16 @@
 """Shops with one hidden fault each, for the first three drills. Reading on spoils them."""
 
 import math
-import threading
 import time
 from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-import redis
-
-from mqlearn.connection import RedisClient, as_client, fresh_redis
+from mqlearn.connection import RedisClient, as_client, fake_server
 from mqlearn.lab._scenes.simulated.days import DRILLS
-from mqlearn.lab._traces.trace import Trace
-from mqlearn.reliable import Broker, Client, Retry, Worker
+from mqlearn.lab._scenes.simulated.site import Site
+from mqlearn.lab._tester.machine.thread import here
+from mqlearn.reliable import Retry, Worker
 
 ORDERS = 3
 CLOSING_TIME = 10
@@ -29,37 +27,33 @@ class CutOff(BaseException):
 
 
 def incident(number: int, r: RedisClient | None = None) -> Any:
-    """Return a shop with one of ten hidden faults. The first three can run on a given `r`."""
+    """Return a shop with one of ten hidden faults. The first three can use a given fakeredis."""
     if number in DRILLS:
         if r is not None:
-            raise ValueError(f"incident {number} is simulated, and makes a Redis of its own")
+            raise ValueError(f"incident {number} makes a Redis of its own")
         return DRILLS[number]()
     if number not in _INCIDENTS:
         raise ValueError(f"the incidents are numbered 1 to 10, not {number!r}")
-    return _INCIDENTS[number](fresh_redis() if r is None else as_client(r))
+    if r is not None and not fake_server(r := as_client(r)):
+        raise ValueError("a drill is simulated, so it cannot use a real server: leave `r` out")
+    return _INCIDENTS[number](r)
 
 
-class Shop:
+class Shop(Site):
     """A `worker` that serves the tasks `charge`, `email` and `ship`, and the means to watch it."""
 
-    def __init__(self, r: RedisClient) -> None:
-        self.r = r
-        self.broker = Broker(r)
-        self.trace = Trace()
-        self.client = Client(self.broker, trace=self.trace)
-        self._interpreter_lock = threading.Lock()
-        workers_broker = Broker(_held_up_by(self._interpreter_lock, r))
-        self.worker = Worker(workers_broker, id="worker", trace=self.trace)
+    def __init__(self, r: RedisClient | None) -> None:
+        super().__init__(r)
+        self.worker = Worker(self.broker, id="worker", trace=self.trace)
         self._orders: list[str] = []
         self._effects: Counter[tuple[str, str]] = Counter()
         self._bank_calls: list[float] = []
-        self._closing_time: float = CLOSING_TIME
         self._closes = math.inf
         self._late: set[str] = set()
         self._set_up()
 
     def charge(self, order: str) -> None:
-        self._bank_calls.append(time.monotonic())
+        self._bank_calls.append(self._now)
         if len(self._bank_calls) > MOST_BANK_CALLS:
             raise CutOff(f"the bank was called more than {MOST_BANK_CALLS} times")
         self._call_the_bank()
@@ -82,16 +76,22 @@ class Shop:
         self._late.clear()
         for order in self._orders[-ORDERS:]:
             self._send("charge", order)
-        self._closes = time.monotonic() + self._closing_time
+        self._closes = self._now + CLOSING_TIME
 
         def over() -> bool:
             too_many_calls = len(self._bank_calls) > MOST_BANK_CALLS
-            return time.monotonic() >= self._closes or too_many_calls or not self._has_work()
+            return self._now >= self._closes or too_many_calls or not self._has_work()
 
-        while not over():  # a job that has lost its lease may still send more as the worker stops
-            with self.worker:
-                while not over():
-                    time.sleep(0.02)
+        def work() -> None:
+            while not over():  # a job that has lost its lease may send more as the worker stops
+                with self.worker:
+                    while not over():
+                        time.sleep(0.02)
+
+        with self._running(task.function for task in self.worker._tasks._tasks.values()) as machine:
+            main = self._start("shop", work).main
+            machine.run(seconds=10 * CLOSING_TIME, until=lambda: main.ended)
+            self.worker._background = None  # in case a job has kept it from stopping
         self._closes = math.inf
         return "\n".join(self.complaints()) or "The shop is well."
 
@@ -114,11 +114,11 @@ class Shop:
 
     def _note(self, effect: str, order: str) -> None:
         self._effects[effect, order] += 1
-        if time.monotonic() > self._closes:  # a job that was running at closing time still ends
+        if self._now > self._closes:  # a job that was running at closing time still ends
             self._late.add(order)
 
     def _has_work(self) -> bool:
-        tasks = self.broker.stats()["tasks"]
+        tasks = self._unseen(self.broker.stats)["tasks"]
         served = [tasks[name] for name in self.worker.tasks if name in tasks]
         return any(row["scheduled"] or row["ready"] or row["running"] for row in served)
 
@@ -132,12 +132,11 @@ class Shop:
     def _send(self, task: str, order: str) -> None:
         self.client.options(job_id=order.replace("order", task)).send(task, order)
 
-    def __repr__(self) -> str:
-        return "<Shop>"
-
 
 class ShortLease(Shop):
     """The bank's library holds the interpreter lock, so no heartbeat leaves during a charge."""
+
+    _time_before_the_silence = 0.0
 
     def _set_up(self) -> None:
         super()._set_up()
@@ -146,15 +145,15 @@ class ShortLease(Shop):
         self._neighbour.task(lambda: None, name="stocktake")
 
     def _call_the_bank(self) -> None:
-        with self._interpreter_lock:
-            time.sleep(SLOW_CHARGE)
-            self._neighbour.step()  # any worker that asks for a job reaps leases that have run out
+        if thread := here.thread:
+            thread.idle(self._time_before_the_silence)
+            # Any worker that asks for a job reaps the leases that have run out.
+            self._stand_still(thread.process, SLOW_CHARGE, then=self._neighbour.step)
+            thread.idle(0)
 
 
 class RetryStorm(Shop):
     """The bank is overloaded as each run begins, and recovers only when it is left alone."""
-
-    _quiet_needed = QUIET_THE_BANK_NEEDS
 
     def _set_up(self) -> None:
         super()._set_up()
@@ -163,7 +162,7 @@ class RetryStorm(Shop):
     def _call_the_bank(self) -> None:
         super()._call_the_bank()
         calls = self._bank_calls
-        if all(b - a < self._quiet_needed for a, b in pairwise(calls)):
+        if all(b - a < QUIET_THE_BANK_NEEDS for a, b in pairwise(calls)):
             raise ConnectionError("the bank is overloaded, and needs half a second of quiet")
 
 
@@ -177,19 +176,3 @@ class _UnservedTask(Shop):
 
 
 _INCIDENTS: dict[int, type[Shop]] = {1: ShortLease, 2: RetryStorm, 3: _UnservedTask}
-
-
-def _held_up_by(lock: threading.Lock, r: RedisClient) -> RedisClient:
-    """Return a client of the same Redis that can send nothing while `lock` is held.
-
-    It stands in for the real interpreter lock, which would stop fakeredis too.
-    """
-    pool = r.connection_pool
-
-    class Connection(pool.connection_class):  # type: ignore[misc, name-defined]
-        def send_packed_command(self, *args: Any, **kwargs: Any) -> None:
-            with lock:
-                pass
-            super().send_packed_command(*args, **kwargs)
-
-    return redis.Redis.from_pool(redis.ConnectionPool(Connection, **pool.connection_kwargs))

@@ -1,11 +1,11 @@
-"""Find the unluckiest jitter for drill 2, by working out many runs on a pretend clock."""
+"""Work out which jitter is the unluckiest in drill 2. The shop is then run with it."""
 
 import heapq
 import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from mqlearn.lab._scenes.incident import (
     CLOSING_TIME,
@@ -14,7 +14,6 @@ from mqlearn.lab._scenes.incident import (
     ORDERS,
     QUIET_THE_BANK_NEEDS,
 )
-from mqlearn.lab._traces.trace import Trace
 from mqlearn.reliable import Retry
 
 _RANDOM_PLANS = 1000
@@ -22,7 +21,7 @@ _RANDOM_PLANS = 1000
 # first order to fail that often gets the row's first share, and so on.
 Plan = list[tuple[float, ...]]
 SHORTEST: Plan = [(0.5,) * ORDERS]
-_LONGEST: Plan = [(1.0,) * ORDERS]
+LONGEST: Plan = [(1.0,) * ORDERS]
 
 
 class Waits:
@@ -31,7 +30,7 @@ class Waits:
     def __init__(self, retry: Retry, plan: Plan) -> None:
         self.attempts = retry.attempts
         self._full = replace(retry, jitter=False)
-        self._plan = plan if retry.jitter else _LONGEST
+        self._plan = plan if retry.jitter else LONGEST
         self._given: Counter[int] = Counter()
 
     def delay(self, failures: int) -> float:
@@ -45,17 +44,9 @@ class Forecast:
     """What would happen with one plan, if each attempt were one call to the bank."""
 
     plan: Plan
-    calls: list[tuple[float, int, int, str]] = field(default_factory=list)  # when, who, order, end
+    calls: int = 0
     longest_quiet: float = 0
     trouble: str = ""
-
-    def trace(self) -> Trace:
-        trace = Trace()
-        for began, thread, order, event in self.calls:
-            job, worker = f"charge-{order}", f"worker/{thread}"
-            trace.record("started", job, worker=worker, at=began)
-            trace.record(event, job, worker=worker, at=began + JOB_TIME)
-        return trace
 
 
 def unluckiest(retry: Retry, threads: int) -> Forecast:
@@ -71,7 +62,7 @@ def _plans(retry: Retry) -> Iterator[Plan]:
     yield SHORTEST
     if not retry.jitter:
         return
-    yield _LONGEST
+    yield LONGEST
     # Short waits are not the only bad luck: one order's call can fall in another's quiet time.
     for row in itertools.product([0.5, 0.6, 0.7, 0.8, 0.9, 1], repeat=ORDERS):
         yield [row]
@@ -98,8 +89,8 @@ def _forecast(retry: Retry, threads: int, plan: Plan) -> Forecast:
         heapq.heappush(free, (now + JOB_TIME, thread))
         forecast.longest_quiet, last_call = max(forecast.longest_quiet, now - last_call), now
         recovered = forecast.longest_quiet >= QUIET_THE_BANK_NEEDS
-        forecast.calls.append((now, thread, order, "done" if recovered else "failed"))
-        if len(forecast.calls) > MOST_BANK_CALLS:
+        forecast.calls += 1
+        if forecast.calls > MOST_BANK_CALLS:
             forecast.trouble = f"the bank is called more than {MOST_BANK_CALLS} times."
         elif not recovered and attempt < retry.attempts:
             heapq.heappush(due, (now + JOB_TIME + waits.delay(attempt), order, attempt + 1))

@@ -11,6 +11,7 @@ from mqlearn.lab._tester.machine.events import (
     LostReply,
     Note,
     Statement,
+    Sync,
     TimePassed,
 )
 from mqlearn.lab._tester.machine.footprint import Footprint, Shared
@@ -65,6 +66,8 @@ def _is_a_fault(what: Happening) -> bool:
 
 def _can_be_blamed(event: Event) -> bool:
     # WATCH looks at a key, but tells its caller nothing that could go stale.
+    if isinstance(event.what, Sync):
+        return any(isinstance(thing, str) for thing in event.footprint.reads)  # an attribute
     return isinstance(event.what, Command | Statement | Listen) and _names(event) != ["WATCH"]
 
 
@@ -80,4 +83,5 @@ def contested(first: Footprint, second: Footprint) -> list[str]:
         things |= writer.writes if Shared.EVERYTHING in touched else writer.writes & touched
         things |= touched if Shared.EVERYTHING in writer.writes else set()
     keys = sorted(thing.decode(errors="replace") for thing in things if isinstance(thing, bytes))
+    keys += sorted(thing for thing in things if isinstance(thing, str))
     return keys + [name for thing, name in _THINGS.items() if thing in things]

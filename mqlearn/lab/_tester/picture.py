@@ -20,7 +20,8 @@ def draw_story(title: str, story: Story) -> Chart:
     boxes, top = [], 0.0
     for row in story.shown:
         room = width if row.actor else width * len(lanes)
-        lines = textwrap.wrap(row.marked_text, room, max_lines=3, placeholder="…")
+        text = f"CRASH {row.text}" if row.label == "CRASH" else row.marked_text
+        lines = textwrap.wrap(text, room, max_lines=3, placeholder="…")
         boxes.append((row, "\n".join(lines), top, len(lines) + 0.5))
         top += len(lines) + 0.5 + _GAP
 

@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from mqlearn.lab._tester.machine.events import Fault, Point
-from mqlearn.lab._tester.machine.footprint import Footprint
-from mqlearn.lab._tester.machine.machine import FREEZE, Plan
+from mqlearn.lab._tester.machine.events import ActorId, Fault, Point
+from mqlearn.lab._tester.machine.footprint import Footprint, Shared
+from mqlearn.lab._tester.machine.plan import FREEZE, Plan
 
 T = TypeVar("T")
 
@@ -32,19 +32,19 @@ class NotRepeatable(Exception):
 class _Choice:
     """A moment in a run, with the moves that can follow it."""
 
-    movable: list[int]
+    movable: list[ActorId]
     era: int
     unfinished: int
     switches: int
     # Moves that an earlier run made from here, or from further back with no conflict since.
-    covered: dict[int, Footprint]
-    planned: set[int] = field(default_factory=set)
-    made: dict[int, "_Move"] = field(default_factory=dict)
+    covered: dict[ActorId, Footprint]
+    planned: set[ActorId] = field(default_factory=set)
+    made: dict[ActorId, "_Move"] = field(default_factory=dict)
 
 
 @dataclass
 class _Move:
-    actor: int
+    actor: ActorId
     footprint: Footprint
     start: _Choice
     needs: int = 0  # bit n is set if move n of the run has to come before this one
@@ -71,7 +71,7 @@ class Search:
         self.faults, self.downtime, self.bound = faults, downtime, fewer_switches_than
         self.first_choice: _Choice | None = None
         self._tickets = itertools.count()
-        self._to_try: list[tuple[int, int, list[int]]] = [(0, next(self._tickets), [])]
+        self._to_try: list[tuple[int, int, list[ActorId]]] = [(0, next(self._tickets), [])]
 
     def runs(self, play: Callable[["Route"], T]) -> Iterator[T | None]:
         """Yield what `play` returns for each order, or None if it was broken off as nothing new."""
@@ -91,16 +91,16 @@ class Search:
                 route.moved(move.footprint)
                 choice = move.then
 
-    def plan(self, beginning: list[int], switches: int) -> None:
+    def plan(self, beginning: list[ActorId], switches: int) -> None:
         heapq.heappush(self._to_try, (switches, next(self._tickets), beginning))
 
 
 class Route(Plan):
     """The plan of one run: follow `beginning`, and go on with as few switches as possible."""
 
-    def __init__(self, search: Search, beginning: list[int]) -> None:
+    def __init__(self, search: Search, beginning: list[ActorId]) -> None:
         super().__init__(search.faults, search.downtime)
-        self.order: list[int] = []
+        self.order: list[ActorId] = []
         self.switches = 0
         self.horizon: int | None = None  # from this move on, no other orders are planned
         self.left_orders_untried = False
@@ -108,7 +108,7 @@ class Route(Plan):
         self._moves: list[_Move] = []
         self._here: _Choice
 
-    def choose(self, movable: list[int], era: int, unfinished: int) -> int:
+    def choose(self, movable: list[ActorId], era: int, unfinished: int) -> ActorId:
         here = self._here = self._arrive(movable, era, unfinished)
         bound = self._search.bound
         if len(self.order) < len(self._beginning):
@@ -142,7 +142,7 @@ class Route(Plan):
                 self._reverse_races_of(move)
         self._moves.append(move)
 
-    def _arrive(self, movable: list[int], era: int, unfinished: int) -> _Choice:
+    def _arrive(self, movable: list[ActorId], era: int, unfinished: int) -> _Choice:
         last = self._moves[-1] if self._moves else None
         if choice := last.then if last else self._search.first_choice:
             if choice.movable != movable:
@@ -155,11 +155,19 @@ class Route(Plan):
         last.then = choice
         if self._search.bound is None:
             choice.covered = _still_covered(last) if era == last.start.era else {}
-            for actor in last.start.movable:
-                # A sleeper has lost its chance to wake with the clock unmoved. Give it that chance.
-                if actor not in movable or era != last.start.era:
-                    self._plan(len(self._moves) - 1, last.start, actor)
+            self._give_lost_chances(movable, era)
         return choice
+
+    def nobody_can_move(self, era: int) -> None:
+        if self._moves and self._search.bound is None:
+            self._give_lost_chances([], era)
+
+    def _give_lost_chances(self, movable: list[ActorId], era: int) -> None:
+        """The last move may have ended a thread, or a sleeper's chance to wake with no time gone."""
+        before = self._moves[-1].start
+        for actor in before.movable:
+            if actor not in movable or era != before.era:
+                self._plan(len(self._moves) - 1, before, actor)
 
     def _reverse_races_of(self, new: _Move) -> None:
         races = []
@@ -169,20 +177,22 @@ class Route(Plan):
             move, unchecked = self._moves[n], unchecked ^ 1 << n
             if move.start.era != new.start.era:
                 break  # the clock moved because nobody else could, so no move can cross that moment
-            if move.actor == new.actor or move.footprint.conflicts_with(new.footprint):
+            enables = not move.footprint.writes.isdisjoint(new.footprint.follows)
+            if enables or move.actor == new.actor:
                 new.needs |= move.needs | 1 << n
-                if move.actor != new.actor:
-                    races.append(n)
+            elif move.footprint.conflicts_with(new.footprint):
+                new.needs |= move.needs | 1 << n
+                races.append(n)
         for n in races:
             choice, openers = self._moves[n].start, self._who_could_overtake(n) or [new.actor]
             if choice.planned.isdisjoint(openers) and choice.covered.keys().isdisjoint(openers):
                 self._plan(n, choice, new.actor if new.actor in openers else openers[0])
 
-    def _who_could_overtake(self, n: int) -> list[int]:
+    def _who_could_overtake(self, n: int) -> list[ActorId]:
         """Return the actors whose later moves need neither move n nor any move after it."""
         return [move.actor for move in self._moves[n + 1 :] if not move.needs >> n]
 
-    def _plan(self, n: int, choice: _Choice, actor: int) -> None:
+    def _plan(self, n: int, choice: _Choice, actor: ActorId) -> None:
         """Plan a run that is like this one up to move n, where `actor` moves."""
         if actor not in choice.movable or actor in choice.planned or actor in choice.covered:
             return
@@ -193,20 +203,26 @@ class Route(Plan):
             switches = choice.switches + _is_a_switch(self.order[:n], actor)
             self._search.plan([*self.order[:n], actor], switches)
 
-    def _is_a_switch(self, actor: int) -> bool:
+    def _is_a_switch(self, actor: ActorId) -> bool:
         return _is_a_switch(self.order, actor)
 
 
-def _is_a_switch(order: list[int], actor: int) -> bool:
+def _is_a_switch(order: list[ActorId], actor: ActorId) -> bool:
     last = next((earlier for earlier in reversed(order) if earlier != FREEZE), actor)
     return actor not in (last, FREEZE)
 
 
-def _still_covered(last: _Move) -> dict[int, Footprint]:
+def _still_covered(last: _Move) -> dict[ActorId, Footprint]:
     """A move that was tried before `last` need not be tried after it, unless the two conflict."""
     covered = dict(last.start.covered)
     for actor, move in last.start.made.items():
         if move is last:
             break
         covered[actor] = move.footprint
-    return {a: steps for a, steps in covered.items() if not steps.conflicts_with(last.footprint)}
+    # Two moves that each number a new object may be using the same one.
+    new_object = last.footprint.reads & {Shared.NEW_OBJECT}
+    return {
+        actor: steps
+        for actor, steps in covered.items()
+        if not steps.conflicts_with(last.footprint) and new_object.isdisjoint(steps.reads)
+    }

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from mqlearn._support.frames import is_own
 from mqlearn.lab._figures.chart import COLORS, shorten
 from mqlearn.lab._tester.conflict import conflict_in, contested
 from mqlearn.lab._tester.machine import events as kinds
 from mqlearn.lab._tester.machine.events import Event
-from mqlearn.lab._tester.trouble import Problem, source_line
+from mqlearn.lab._tester.trouble import Problem, is_the_programs_own, source_line
 from mqlearn.lab._tester.words import Words, duration
 
 _MOST_ROWS = 40
@@ -24,6 +23,7 @@ class Row(NamedTuple):
     text: str
     kind: Kind = "step"
     mark: int = 0  # 1 and 2 are the steps that conflict
+    label: str = ""  # what goes in front of it, in a story with one column
 
     @property
     def marked_text(self) -> str:
@@ -40,16 +40,18 @@ class Story:
     rows: tuple[Row, ...]
     over: str = ""  # what the two marked steps conflict over
     sources: tuple[str, ...] = ()  # who took each of them, and on which line
+    in_one_column: bool = False  # for actors that never overlap; each row then names its own
 
     @property
     def shown(self) -> list[Row]:
         """The rows, without the middle of a long story."""
-        if len(self.rows) <= _MOST_ROWS:
+        most = _MOST_ROWS - 8 * self.in_one_column
+        if len(self.rows) <= most:
             return list(self.rows)
         shown: list[Row] = []
         gap = Row("", "and so on", "note")
         for n, row in enumerate(self.rows):
-            near_an_end = min(n, len(self.rows) - 1 - n) < _MOST_ROWS / 2 - 2
+            near_an_end = min(n, len(self.rows) - 1 - n) < most / 2 - 2
             if near_an_end or row.mark or row.kind == "fault":
                 shown.append(row)
             elif shown[-1] != gap:
@@ -58,6 +60,8 @@ class Story:
 
     def as_text(self) -> str:
         rows = self.shown
+        if self.in_one_column:
+            return "\n".join(f"    {row.label:<8} {row.text}" for row in rows)
         indents, indent = {"": 0}, 0
         for actor in self.actors:
             indents[actor] = indent
@@ -73,6 +77,13 @@ class Story:
         return "\n".join([*(f"    {line}" for line in lines), *self._conflict_lines()])
 
     def as_html(self) -> str:
+        if self.in_one_column:
+            lines = [html.escape(f" {row.label:<8} {row.text}") for row in self.shown]
+            tinted = (
+                f'<b style="background:{row.tint}40">{line} </b>' if row.tint else line
+                for row, line in zip(self.shown, lines, strict=True)
+            )
+            return "<pre>{}</pre>".format("\n".join(tinted))
         left = "text-align:left;padding:1px 12px"
         heads = "".join(f'<th style="{left}">{html.escape(actor)}</th>' for actor in self.actors)
         lines = [f"<tr>{heads}</tr>"]
@@ -112,6 +123,10 @@ def tell(events: Sequence[Event], actors: Sequence[str], words: Words, blame: bo
                 rows.append(Row("", f"nobody can move, so about {about} pass", "clock"))
                 waited = 0
             rows.append(row._replace(mark=pair.index(n) + 1) if n in pair else row)
+    # Each thread's column comes after that of the actor that started it.
+    columns = dict.fromkeys([*actors, *(row.actor for row in rows if row.actor)])
+    places = {name: place for place, name in enumerate(actors)}
+    actors = sorted(columns, key=lambda name: places.get(name, places.get(name.split("/")[0], 99)))
     if not pair:
         return Story(tuple(actors), tuple(rows))
     first, second = (events[n] for n in pair)
@@ -126,6 +141,10 @@ def tell(events: Sequence[Event], actors: Sequence[str], words: Words, blame: bo
 def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
     who = events[n].actor
     match what := events[n].what:
+        case kinds.Start(late=0):
+            pass
+        case kinds.Sync() | kinds.Blocked(kinds.Sync()) if not _is_worth_telling(events[n]):
+            pass
         case kinds.Blocked(step):
             yield Row(who, f"{words.intent(step)} -> has to wait", "note")
         case kinds.Crash():
@@ -151,10 +170,15 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
                 yield Row("", f"{duration(seconds)} later, {then}", "clock")
         case kinds.Handle(finished=True):
             pass
-        case kinds.ReadClock() if not any(is_own(c.co_filename) for c, _ in events[n].site[:4]):
+        case kinds.ReadClock() if not is_the_programs_own(events[n].site):
             pass  # a library looked
         case _:
             yield Row(who, words.line(what))
+
+
+def _is_worth_telling(event: Event) -> bool:
+    is_an_attribute = any(isinstance(thing, str) for thing in event.footprint.reads)
+    return is_an_attribute or is_the_programs_own(event.site)
 
 
 def _frozen(events: Sequence[Event], n: int) -> str:

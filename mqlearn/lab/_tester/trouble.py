@@ -1,24 +1,31 @@
 """Say what went wrong in somebody's function, and on which line."""
 
+import concurrent.futures
 import linecache
+import os
+import queue
+import threading
 import traceback
 
 from mqlearn._support.frames import is_own, own_frames
 from mqlearn._support.lua_errors import explain_script_error
 from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.lab._tester.machine.actor import MOST_STEPS
+from mqlearn.lab._tester.machine.errors import NoVerdict, Runaway, TooManySteps
 from mqlearn.lab._tester.machine.events import Site
-from mqlearn.lab._tester.machine.machine import TooManySteps
 from mqlearn.lab._tester.words import Words, duration
 
 # A busy machine can stall any run. Only a function that never ends overruns on every try.
 TRIES = 2
 NOT_REPEATABLE = (
     "the same moves, made again, did something else. Look for what differs from run to run: "
-    "a counter or a file that is not reset, `datetime.now()`, or a thread that races its actor"
+    "a counter or a file that is not reset, or a library's own state"
 )
-THREADS_RACED = (
-    "{} uses Redis from two of its threads at once, and their order is not the tester's to choose"
+_GO_BETWEENS = (
+    os.path.dirname(__file__),
+    os.path.dirname(concurrent.futures.__file__),
+    threading.__file__,
+    queue.__file__,
 )
 
 
@@ -26,12 +33,16 @@ class Problem(Exception):
     """The test cannot go on. The message says why."""
 
 
+# What ends a run early, and leaves it without a verdict.
+SPOILERS = (Problem, NoVerdict, Runaway, TimeLimitExceeded, TooManySteps)
+
+
 def explain(error: BaseException, who: str, words: Words, time_limit: float) -> str:
-    if isinstance(error, Problem):
+    if isinstance(error, Problem | NoVerdict | Runaway):
         return str(error)
     if isinstance(error, TimeLimitExceeded):
         return f"{who} never ended: it was stopped after {duration(time_limit)}{_at(error.stack)}"
-    if isinstance(error, TooManySteps) and error.at:
+    if isinstance(error, TooManySteps):
         line = source_line(error.at.site)
         where = f", at {line}" if line else ""
         return f"{error.at.role} never ended: it was stopped after {MOST_STEPS:,} steps{where}"
@@ -54,3 +65,10 @@ def source_line(site: Site) -> str:
 def _at(stack: traceback.StackSummary) -> str:
     own = [frame for frame in own_frames(stack) if frame.line]
     return f", at `{own[0].line}` in {own[0].name}" if own else ""
+
+
+def is_the_programs_own(site: Site) -> bool:
+    """Say whether a step was taken by the program's own line, and not deep inside a library."""
+    files = (code.co_filename for code, _ in site)
+    outside = (name for name in files if not name.startswith(_GO_BETWEENS))
+    return is_own(next(outside, "<frozen"))

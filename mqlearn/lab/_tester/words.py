@@ -18,8 +18,10 @@ from mqlearn.lab._tester.machine.events import (
     ReadClock,
     Side,
     Sleep,
+    Start,
     Statement,
     Step,
+    Sync,
 )
 
 # Cached, because the runs repeat the same commands.
@@ -82,7 +84,9 @@ class Words:
                 return f"sleep {duration(seconds)}"
             case ReadClock():
                 return "look at the clock"
-            case Note(text):
+            case Start(late):
+                return f"start, after {duration(late)}" if late else "start"
+            case Note(text) | Sync(text):
                 return text
 
     def line(self, step: Step) -> str:
@@ -93,6 +97,8 @@ class Words:
                 outcome = self._reply(commands, reply)
             case Listen(message):
                 outcome = " ".join(self._values(message)) or "nothing"
+            case Sync():
+                outcome = step.outcome
             case Sleep(cut_short=True):
                 outcome = "no time passes here"
             case Statement(outcome=Exception() as error):

@@ -1,23 +1,17 @@
 """Record the commands that clients send to Redis."""
 
-import io
 import re
 import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any
-from unittest.mock import patch
+from contextlib import AbstractContextManager, contextmanager
 
 import redis
-from fakeredis import FakeRedis
 
-from mqlearn._support.time_limit import shielded
+from mqlearn._support.tap import HANDSHAKE, before_each_command
 from mqlearn.connection import RedisClient, as_client, fake_server
 
-# What redis-py sends by itself on each new connection.
-HANDSHAKE = {b"AUTH", b"CLIENT", b"HELLO", b"SELECT"}
 _END = "end of monitor"
 _ESCAPES = {
     "\\": "\\\\",
@@ -48,8 +42,7 @@ def monitor(r: RedisClient) -> AbstractContextManager[Commands]:
     commands that open a connection are left out.
     """
     r = as_client(r)
-    server = fake_server(r)
-    return _monitor_real(r) if server is None else _monitor_fake(server)
+    return _monitor_fake(r) if fake_server(r) else _monitor_real(r)
 
 
 @contextmanager
@@ -64,7 +57,7 @@ def _monitor_real(r: RedisClient) -> Iterator[Commands]:
                 line := connection.read_response()
             ):
                 client, command = re.split(r'\] (?=")', line, maxsplit=1)
-                name = command.split('"')[1].upper().encode()
+                name = command.split('"')[1].upper()
                 ours = name in HANDSHAKE or command.startswith(f'"ECHO" "{_END}')
                 if not ours and not client.endswith(" lua"):
                     commands.append(command)
@@ -86,53 +79,17 @@ def _monitor_real(r: RedisClient) -> Iterator[Commands]:
         r.connection_pool.release(connection)
 
 
-# fakeredis has no MONITOR. So while any monitor is open, we wrap the method through which
-# redis-py sends commands to it. The last monitor to close takes the wrapper off.
-_watching: dict[object, tuple[object, Commands]] = {}
-_opening_or_closing = threading.Lock()
-_wrapper = ExitStack()
-
-
 @contextmanager
-def _monitor_fake(server: object) -> Iterator[Commands]:
-    commands, ticket = Commands(), object()
-    try:
-        with shielded(), _opening_or_closing:
-            if not _watching:
-                _wrapper.enter_context(_recording_sends())
-            _watching[ticket] = (server, commands)
+def _monitor_fake(r: RedisClient) -> Iterator[Commands]:
+    """fakeredis has no MONITOR, but all of its clients are in this process."""
+    commands = Commands()
+    with before_each_command(r, lambda command: commands.append(_show(command))):
         yield commands
-    finally:
-        with shielded(), _opening_or_closing:
-            _watching.pop(ticket, None)
-            if not _watching:
-                _wrapper.close()
 
 
-def _recording_sends() -> AbstractContextManager[object]:
-    # Its name differs from one version of fakeredis to the next.
-    connection_class: Any = FakeRedis().connection_pool.connection_class
-    send = connection_class.send_packed_command
-
-    def send_and_record(connection: Any, command: list[bytes], check_health: bool = True) -> None:
-        for server, commands in list(_watching.values()):
-            if server is connection._server:
-                sent = unpack(b"".join(command))
-                commands += [_show(words) for words in sent if words[0].upper() not in HANDSHAKE]
-        send(connection, command, check_health)
-
-    return patch.object(connection_class, "send_packed_command", send_and_record)
-
-
-def unpack(packed: bytes) -> Iterator[list[bytes]]:
-    """Read the wire format: "*" and a count of words, then "$", a length and the bytes of each."""
-    stream = io.BytesIO(packed)
-    while header := stream.readline():
-        yield [stream.read(int(stream.readline()[1:]) + 2)[:-2] for _ in range(int(header[1:]))]
-
-
-def _show(words: list[bytes]) -> str:
+def _show(command: list[str]) -> str:
     def escape(byte: int) -> str:
         return _ESCAPES.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\x{byte:02x}")
 
+    words = (word.encode(errors="surrogateescape") for word in command)
     return " ".join('"' + "".join(map(escape, word)) + '"' for word in words)

@@ -1,5 +1,6 @@
 """A crashed worker reaches nothing, and a crash test disturbs nothing outside itself."""
 
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import pytest
 from mqlearn.lab import crash_test
 from tests.lab.tester import crash_workers as known
 
-pytestmark = [pytest.mark.usefixtures("no_thread_left"), pytest.mark.both_back_ends]
+pytestmark = pytest.mark.usefixtures("no_thread_left")
 DAY = 86_400
 
 
@@ -121,14 +122,21 @@ def test_other_threads_and_other_redises_keep_the_real_time(r):
     r.set("mine", "kept", ex=3600)
     originals = (time.time, time.sleep, imported_time, threading.Thread.start)
     seen = set()
-    with ThreadPoolExecutor(1) as outsider:
-        began = outsider.submit(time.time).result()
+    began, (asking, asked), (telling, told) = time.time(), os.pipe(), os.pipe()
 
-        def recover(_):
-            outside = outsider.submit(lambda: time.time()).result()
-            seen.add((r.get("mine"), outside - began < 3600, r.time()[0] - began < 3600))
+    def outsider():
+        while os.read(asking, 1):
+            seen.add((r.get("mine"), time.time() - began < 3600, r.time()[0] - began < 3600))
+            os.write(told, b"!")
 
-        crash_test(known.send, known.pop_then_handle, recover, jobs=["a"], downtime=DAY)
+    def recover(_):
+        os.write(asked, b"?")
+        os.read(telling, 1)
+
+    (thread := threading.Thread(target=outsider)).start()
+    crash_test(known.send, known.pop_then_handle, recover, jobs=["a"], downtime=DAY)
+    os.close(asked)
+    thread.join()
     assert seen == {("kept", True, True)}
     assert (time.time, time.sleep, imported_time, threading.Thread.start) == originals
 

@@ -6,10 +6,11 @@ import time
 
 import pytest
 
+from mqlearn.connection import fresh_fakeredis
 from mqlearn.lab import crash_test
 from tests.lab.tester import crash_workers as known
 
-pytestmark = [pytest.mark.usefixtures("no_thread_left"), pytest.mark.both_back_ends]
+pytestmark = pytest.mark.usefixtures("no_thread_left")
 
 
 def divides_by_zero(r, handle):
@@ -113,10 +114,18 @@ def test_state_in_a_file_is_named_as_the_cause(tmp_path):
     assert "a file, a cache or another Redis client" in crash_test(known.send, step).problem
 
 
-def test_a_worker_that_uses_another_redis_is_told_so(r):
+def test_a_worker_that_uses_another_redis_is_told_so():
+    r = fresh_fakeredis()
     report = crash_test(
         lambda _, job: known.send(r, job), lambda _, handle: known.pop_then_handle(r, handle)
     )
+    assert "it uses another fakeredis than the `r` that it is given" in report.problem
+    assert r.keys() == []
+
+
+def test_a_worker_that_uses_no_redis_is_told_so():
+    jobs = []
+    report = crash_test(lambda _, job: jobs.append(job), lambda _, handle: None)
     assert "step sent no command to the `r` that it was given" in report.problem
 
 

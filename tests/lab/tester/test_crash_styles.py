@@ -6,12 +6,13 @@ import os
 import time
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from mqlearn.lab import crash_test
 from tests.lab.tester import crash_workers as known
 
-pytestmark = [pytest.mark.usefixtures("no_thread_left"), pytest.mark.both_back_ends]
+pytestmark = pytest.mark.usefixtures("no_thread_left")
 
 
 def verdict(*functions, **options):
@@ -183,7 +184,8 @@ def test_a_log_that_changes_nothing_is_left_for_its_reader():
     assert log.count("order-1") > 1
 
 
-def test_the_process_id_is_the_real_one_because_a_worker_may_signal_it():
+def test_a_restarted_worker_has_another_process_id_which_no_real_process_has():
     seen = []
     verdict(known.send, known.pop_then_handle, handler=lambda r, job: seen.append(os.getpid()))
-    assert set(seen) == {os.getpid()}
+    assert len(set(seen)) > 1
+    assert not any(map(psutil.pid_exists, seen))

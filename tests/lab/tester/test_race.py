@@ -11,7 +11,7 @@ import uuid
 import pytest
 import redis
 
-from mqlearn import fresh_redis
+from mqlearn.connection import fresh_fakeredis
 from mqlearn.lab import background, race_test
 from tests.lab.tester import race_actors as known
 from tests.lab.tester.race_actors import SELLING, TAKING, both
@@ -420,6 +420,9 @@ def test_a_search_that_is_cut_short_is_never_safe():
     assert "safe" not in repr(report).lower()
 
 
+KEYS = itertools.count()
+
+
 def spins(r):
     while True:
         pass
@@ -430,22 +433,13 @@ def counts_for_ever(r):
         r.incr("sold")
 
 
-def races_itself(r):
-    threads = [threading.Thread(target=known.get_then_set, args=[r]) for _ in range(2)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-
-
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [
         ({"actors": {"till": spins}, "time_limit": 0.3}, "till never ended"),
         ({"actors": {"till": counts_for_ever}}, 'after 2,000 steps, at `r.incr("sold")`'),
-        ({"actors": {"till": races_itself}}, "Make each thread an actor"),
-        ({"actors": {"till": lambda r: fresh_redis().ping()}}, "another Redis client"),
-        ({"actors": both(lambda r: r.incr(f"{time.perf_counter()}") and r.incr("a"))}, "again"),
+        ({"actors": {"till": lambda r: fresh_fakeredis().ping()}}, "another fakeredis"),
+        ({"actors": both(lambda r: r.incr(next(KEYS)) and r.incr("a"))}, "again"),
         ({"setup": lambda r: 1 / 0}, "setup raised ZeroDivisionError"),
         ({"setup": lambda r: r.brpop("nothing")}, "setup never ended"),
         ({"setup": counts_for_ever}, "setup never ended"),
@@ -578,8 +572,11 @@ def test_a_sleep_can_end_early_if_it_began_before_the_other_ended():
 
 def test_the_garbage_collector_does_not_choose_when_a_subscription_ends():
     def till(r):
-        r.pubsub().subscribe("news")
-        gc.collect()
+        garbage = [r.pubsub()]
+        garbage[0].subscribe("news")
+        garbage[0].get_message(timeout=1)
+        garbage.append(garbage)
+        garbage = [[] for _ in range(10 * gc.get_threshold()[0])]
         return r.publish("news", "open")
 
     assert race_test({"till": till}, expect=lambda r, results: results["till"] == 1).safe

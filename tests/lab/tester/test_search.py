@@ -1,6 +1,7 @@
 """Skipping orders must never hide an outcome: the search finds just what brute force finds."""
 
 import os
+from dataclasses import replace
 from itertools import product
 
 import fakeredis
@@ -8,15 +9,16 @@ import pytest
 
 from mqlearn.lab import race_test
 from mqlearn.lab._tester.machine.events import Point
-from mqlearn.lab._tester.machine.machine import Plan, freeze_in
+from mqlearn.lab._tester.machine.machine import Findings
 from mqlearn.lab._tester.machine.memory import Memory
-from mqlearn.lab._tester.machine.world import new_world, under_test
+from mqlearn.lab._tester.machine.plan import Plan, freeze_in
+from mqlearn.lab._tester.machine.simulation import simulation
 from mqlearn.lab._tester.race.explore import Exploration
 from mqlearn.lab._tester.race.heat import Heat
 from mqlearn.lab._tester.race.tester import _checked_race
 from tests.thorough import with_a_sample
 
-from . import random_actors
+from . import random_actors, random_threads
 from .random_actors import as_actors, random_programs
 
 TIMES_AS_MANY = int(os.environ.get("MQLEARN_SEEDS", 1))
@@ -93,6 +95,17 @@ def test_commands_scripts_and_transactions(batch):
     assert runs < orders / 2, "the search must skip, or this proves nothing"
 
 
+@pytest.mark.parametrize("batch", range(TIMES_AS_MANY))
+def test_threads_locks_events_queues_and_variables(batch):
+    racy = stuck = 0
+    for seed in range(60 * batch, 60 * (batch + 1)):
+        program = random_threads.random_program(seed)
+        expected = random_threads.outcomes_by_brute_force(program)
+        assert random_threads.outcomes_of_the_search(program) == expected, f"seed {seed}"
+        racy, stuck = racy + (len(expected) > 1), stuck + ("stuck" in expected)
+    assert racy > 20 and stuck > 2, "the programs must race and deadlock, or this proves little"
+
+
 # Waits, clocks and faults exist only in the machine, so here brute force drives the machine.
 
 
@@ -109,27 +122,29 @@ class EveryChoice(Plan):
         return self.order[self.moves - 1]
 
 
-def every_heat(race, world, faults):
+def every_heat(race, world, faults, timing, variables):
     beginnings = [[]]
+    timing = replace(timing, may_freeze="freeze" in faults.values())
     while beginnings:
+        variables.restore()
         plan = EveryChoice(faults, race.downtime, beginnings.pop(), beginnings)
-        yield Heat(race, world, plan, set(), may_freeze="freeze" in faults.values()).run()
+        yield Heat(race, world, plan, Findings(), timing).run()
 
 
 def every_fault(kind, heats):
     if kind == "freeze":
-        eras = max(heat.machine.stage.era for heat in heats) + 1
+        eras = max(heat.machine.era for heat in heats) + 1
         return [{freeze_in(era): kind} for era in range(eras)]
     steps = {
-        (actor.number, step)
+        (actor.id, step)
         for heat in heats
-        for actor in heat.actors.values()
-        for step in range(actor.steps_taken.total() + 1)
+        for actor in heat.machine.threads
+        for step in range(actor.steps_taken + 1)
     }
     return [{Point(*step, side): kind} for step, side in product(steps, ["before", "after"])]
 
 
-def compare_on_the_machine(programs, fault, schema=None):
+def compare_on_the_machine(actors, fault, schema=None):
     stored = []
 
     def setup(r):
@@ -141,17 +156,20 @@ def compare_on_the_machine(programs, fault, schema=None):
         stored.append((outcome(r, results), repr(rows)))
 
     def ending(heat):
-        assert not heat.problem
+        assert not heat.problem or "no actor took a step" in heat.problem
         return stored.pop() if stored else (repr(sorted(heat.results.items())), heat.failure)
 
-    race = _checked_race(as_actors(programs, bool(schema)), setup, expect, schema, 10, 30)
-    with under_test(race.functions), new_world(schema, exact=True) as world:
-        heats = {heat: ending(heat) for heat in every_heat(race, world, {})}
-        expected = set(heats.values())
-        for faults in every_fault(fault, heats) if fault else []:
-            expected |= {ending(heat) for heat in every_heat(race, world, faults)}
-        search = Exploration(race, world, [fault] if fault else [], Memory(race.actors.values()))
-        return {ending(heat) for heat in search.heats() if heat}, expected
+    race = _checked_race(actors, setup, expect, schema, 10, 30)
+    with simulation(race.functions, schema) as world:
+        variables, expected = Memory(race.actors.values()), set()
+        search = Exploration(race, world, [fault] if fault else [], variables)
+        found = {ending(heat) for heat in search.heats() if heat}
+        for timing in search._faults:
+            heats = {h: ending(h) for h in every_heat(race, world, {}, timing, variables)}
+            expected |= set(heats.values())
+            for faults in every_fault(fault, heats) if fault else []:
+                expected |= {ending(h) for h in every_heat(race, world, faults, timing, variables)}
+        return found, expected
 
 
 @pytest.mark.parametrize("batch", range(TIMES_AS_MANY))
@@ -170,7 +188,19 @@ def test_waits_clocks_databases_and_faults(menu, fault, shapes, seeds, batch):
     schema = random_actors.SCHEMA if menu is random_actors.sql_statements else None
     racy = 0
     for seed in range(seeds * batch, seeds * (batch + 1)):
-        found, expected = compare_on_the_machine(random_programs(seed, menu, shapes), fault, schema)
+        actors = as_actors(random_programs(seed, menu, shapes), bool(schema))
+        found, expected = compare_on_the_machine(actors, fault, schema)
+        assert found == expected, f"seed {seed}"
+        racy += len(found) > 1
+    assert racy, "the programs must race, or this proves little"
+
+
+@pytest.mark.parametrize("batch", range(TIMES_AS_MANY))
+@pytest.mark.parametrize(("fault", "seeds"), [(None, 40), ("crash", 8), ("freeze", 8)])
+def test_timeouts_daemons_executors_and_asyncio(fault, seeds, batch):
+    racy = 0
+    for seed in range(seeds * batch, seeds * (batch + 1)):
+        found, expected = compare_on_the_machine(random_threads.random_actors(seed), fault)
         assert found == expected, f"seed {seed}"
         racy += len(found) > 1
     assert racy, "the programs must race, or this proves little"

@@ -5,7 +5,8 @@ import logging
 import sys
 from collections import deque
 
-from mqlearn.lab._tester.programs.process import Process, Runaway
+from mqlearn.lab._tester.machine.errors import Runaway
+from mqlearn.lab._tester.machine.thread import here
 
 _MOST_LINES, _MOST_CHARACTERS = 20_000, 2_000_000
 _LINES_SHOWN = 5
@@ -20,21 +21,19 @@ class Output(io.TextIOBase):
 
     def install(self) -> None:
         sys.stdout = sys.stderr = self
-        # The file is loaded hundreds of times, and each time it may add another handler.
-        setattr(logging.Logger, "callHandlers", _print_record)  # noqa: B010
 
     def clear(self) -> None:
         self._recent.clear()
         self._lines = self._characters = 0
 
     def write(self, text: str) -> int:
-        process = Process.current()
-        if process and process.alive:
+        thread = here.thread
+        if thread and not thread.dead:
             self._recent.append(text[-1000:])
             self._lines += text.count("\n")
             self._characters += len(text)
             if self._lines > _MOST_LINES or self._characters > _MOST_CHARACTERS:
-                raise Runaway("it floods the screen with what it prints")
+                thread.give_up(Runaway("it floods the screen with what it prints"))
         return len(text)
 
     def last_lines(self) -> str:
@@ -43,7 +42,8 @@ class Output(io.TextIOBase):
         return f"\nThe last that your code printed:{shown}" if shown else ""
 
 
-def _print_record(_: logging.Logger, record: logging.LogRecord) -> None:
+def print_record(record: logging.LogRecord) -> None:
+    """The file is loaded hundreds of times, and each time it may add another handler."""
     error = f" {record.exc_info[1]!r}" if record.exc_info else ""
     try:
         print(record.getMessage() + error)

@@ -1,16 +1,19 @@
 """The shop's programs. Each loads the queue for itself, and calls only the names that are fixed."""
 
+import inspect
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from mqlearn._support.frames import own_frames
 from mqlearn._support.queue_file import Source, explain, is_importing, where
+from mqlearn._support.time_limit import stack_at
 from mqlearn.exercises._project.judge.tasks import Attempt, Declined, Task, as_function, call_text
 from mqlearn.exercises._project.judge.trouble import Broken, NotAttempted, expect
 from mqlearn.lab._tester.machine.events import Note
-from mqlearn.lab._tester.programs.process import Runaway
-from mqlearn.lab._tester.programs.scheduler import Scheduler
+from mqlearn.lab._tester.machine.machine import Machine
+from mqlearn.lab._tester.machine.memory import Memory
+from mqlearn.lab._tester.machine.thread import Thread, here, never_awaited
 from mqlearn.reliable import Retry
 
 _PATIENCE = 10
@@ -22,9 +25,13 @@ class Premises(Protocol):
     """What a program needs of its shop."""
 
     source: Source
-    scheduler: Scheduler
+    machine: Machine
     attempts: list[Attempt]
     errands: list["Errand"]
+    programs: list["Program"]
+
+    def wait(self, seconds: float, until: Callable[[], object]) -> bool: ...
+    def say(self, who: str, note: Note) -> None: ...
 
 
 class Errand:
@@ -34,38 +41,34 @@ class Errand:
         self, program: "Program", text: str, function: Callable[[], object], may_raise: bool
     ) -> None:
         self.program, self.text, self._may_raise = program, text, may_raise
-        self.began = program.process.now
-        self._call = program.process.call(function)
-
-    @property
-    def over(self) -> bool:
-        return self._call.over
-
-    @property
-    def result(self) -> Any:
-        return self._call.result
-
-    @property
-    def error(self) -> BaseException | None:
-        return self._call.error
+        self.began = program.shop.machine.world.now
+        self.over = False
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.function, self.thread = function, program.hand_over(self)
 
     @property
     def place(self) -> str:
         """The learner's lines on which it stands."""
-        return where(self.program.process.stack_of(self._call))
+        return where(self._stack)
+
+    @property
+    def _stack(self) -> traceback.StackSummary:
+        """If it only waits for another thread, this is where that one stands."""
+        on = self.thread.wait.on if self.thread.wait else ()
+        joined = (other for other in self.thread.process.threads if ("ended", other.id) in on)
+        return stack_at(next(joined, self.thread).ident)
 
     def finish(self, within: float = _PATIENCE, advice: str = "") -> Any:
-        if not self.program.shop.scheduler.run(within, lambda: self.over):
+        if not self.program.shop.wait(within, lambda: self.over):
             late = f"`{self.text}` had not returned after {within:.2g} s."
-            if is_importing(self.program.process.stack_of(self._call)):
+            if is_importing(self._stack):
                 late, advice = "Importing your file never ends.", _DEMO_ADVICE
             raise Broken(f"{late} {advice}".strip() + self.place)
         return self.result
 
     def require_no_error(self) -> None:
         error = self.error
-        if isinstance(error, Runaway):
-            raise error
         stack = traceback.extract_tb(error.__traceback__) if error else traceback.StackSummary()
         if isinstance(error, NotImplementedError):
             raise NotAttempted(f"This line is still to be replaced:{where(stack, most=1)}")
@@ -85,8 +88,10 @@ class Errand:
 class Program:
     def __init__(self, shop: Premises, name: str) -> None:
         self.shop, self.name = shop, name
-        self.process = shop.scheduler.start(name)
+        self.process = shop.machine.process(name, Memory([]))  # each loads the file for itself
+        self._errand_of: dict[Thread, Errand] = {}
         self._made: dict[str, Any] = {}
+        shop.programs.append(self)
 
     def begin(self, text: str, function: Callable[[], object], may_raise: bool = False) -> Errand:
         """Begin `function`, which the story tells of as `text`. It moves when the shop does."""
@@ -94,12 +99,41 @@ class Program:
         self.shop.errands.append(errand := Errand(self, text, function, may_raise))
         return errand
 
+    @property
+    def busy(self) -> bool:
+        return not all(errand.over for errand in self._errand_of.values())
+
+    def hand_over(self, errand: Errand) -> Thread:
+        """Have its main thread run `errand`, or another thread if that one is busy."""
+        thread = next((thread for thread, last in self._errand_of.items() if last.over), None)
+        if thread and thread.wait:
+            thread.end_wait(timed_out=False)
+        thread = thread or self.shop.machine.start(self.process, self._serve)
+        self._errand_of[thread] = errand
+        return thread
+
+    def _serve(self) -> None:
+        thread = here.thread
+        assert thread
+        while True:
+            errand, thread.steps_in_a_row = self._errand_of[thread], 0
+            try:
+                errand.result = errand.function()
+                if inspect.iscoroutine(errand.result):
+                    errand.result.close()
+                    thread.give_up(never_awaited(errand.result))
+            except BaseException as error:
+                thread.require_alive()
+                errand.error = error
+            errand.over = True
+            thread.idle(None)
+
     def say(self, text: str, is_a_fault: bool = False) -> None:
-        self.shop.scheduler.say(self.name, Note(text, is_a_fault))
+        self.shop.say(self.name, Note(text, is_a_fault))
 
     def crash(self, how: str = "CRASH") -> None:
         self.say(how, is_a_fault=how.isupper())
-        self.shop.scheduler.kill(self.process)
+        self.shop.machine.kill(self.process)
 
     def freeze(self, how: str = "FREEZE") -> None:
         self.say(how, is_a_fault=True)
@@ -120,7 +154,7 @@ class Program:
         return self._once("broker", lambda: self.module.Broker(self.process.r))
 
     def _once(self, name: str, make: Callable[[], object]) -> Any:
-        # Not `cached_property`: in Python 3.11 it holds a real lock while `make` waits its turn.
+        # Not `cached_property`: in Python 3.11 it has one lock for all the programs.
         if name not in self._made:
             self._made[name] = make()
         return self._made[name]
@@ -206,8 +240,6 @@ class Worker(Program):
         return self._begin_method("stop")
 
     def step(self) -> Any:
-        # Before 2.39, fakeredis uses a deleted stream entry's id again in the same millisecond.
-        self.process.stage.clock.ahead += 0.001
         errand = self.begin_step()
         errand.finish(2.2, "It may wait up to 2 s for a job, and no longer.")
         self.say(f"step() returns {errand.result!r:.40}")

@@ -10,22 +10,16 @@ from mqlearn._support.queue_file import Source, explain, where
 from mqlearn.exercises._project.judge.programs import Client, Errand, Program, Worker
 from mqlearn.exercises._project.judge.tasks import Attempt, Declined, Task
 from mqlearn.exercises._project.judge.trouble import Broken, expect
-from mqlearn.lab._tester.machine.events import Command, Note
-from mqlearn.lab._tester.machine.machine import Plan
-from mqlearn.lab._tester.programs.process import Process, Runaway
-from mqlearn.lab._tester.programs.scheduler import Scheduler
-from mqlearn.lab._tester.programs.strand import Strand
+from mqlearn.lab._tester.machine.actor import Process
+from mqlearn.lab._tester.machine.events import Command, Event, Note
+from mqlearn.lab._tester.machine.machine import Machine
+from mqlearn.lab._tester.machine.plan import InTurn, Plan
+from mqlearn.lab._tester.machine.thread import Thread
 from mqlearn.lab._tester.words import leaves
 
 Condition = Callable[[], object]
 _TIME_TO_EXIT = 600
 _AN_ERROR = re.compile("error|exception", re.IGNORECASE)
-
-
-class _InTurn(Plan):
-    def choose(self, movable: list[int], era: int, unfinished: int) -> int:
-        self._last = next((number for number in movable if number > self._last), movable[0])
-        return self._last
 
 
 class Shop:
@@ -37,19 +31,20 @@ class Shop:
     def __init__(
         self,
         source: Source,
-        scheduler: Scheduler,
+        machine: Machine,
         plan: Plan | None = None,
         point: int | None = None,
     ) -> None:
-        self.source, self.scheduler = source, scheduler
+        self.source, self.machine = source, machine
         self.attempts: list[Attempt] = []
         self.errands: list[Errand] = []
+        self.programs: list[Program] = []
         self.raced = False
         self.story_begins = 0
         # With no `point`, this gets an entry for each point: whether its step changed anything.
         self.points: list[bool] = []
         self._plan, self._point = plan, point
-        scheduler.after_each_turn = self._look_for_trouble
+        machine.after_each_turn = self._look_for_trouble
 
     def client(self, name: str = "client") -> Client:
         return Client(self, name)
@@ -66,43 +61,46 @@ class Shop:
 
     @property
     def now(self) -> float:
-        return self.scheduler.now
+        return self.machine.world.now
 
     def wait(self, seconds: float, until: Condition = lambda: False) -> bool:
         """Let all the programs run for up to `seconds`, and say whether `until()` came true."""
-        return self.scheduler.run(seconds, until)
+        return self.machine.run(seconds=seconds, until=until)
 
     def skip(self, seconds: float) -> None:
-        self.scheduler.skip(seconds)
+        self.machine.pass_time(seconds, "nobody can move")
 
     def race(self, seconds: float, until: Condition) -> bool:
         """Like `wait`, but the programs' steps come in another order each time."""
         self.raced = True
-        return self.scheduler.run(seconds, until, self._plan or Plan())
+        return self.machine.run(self._plan or Plan(), seconds, until, to_the_end=True)
 
     def in_step(self, seconds: float, until: Condition) -> bool:
         """Like `wait`, but the programs take one step each, in turn."""
-        return self.scheduler.run(seconds, until, _InTurn())
+        return self.machine.run(InTurn(), seconds, until, to_the_end=True)
 
     def up_to_the_point(self, program: Program, seconds: float, until: Condition) -> None:
         """Like `wait`, but stop after another of `program`'s steps each time."""
-        process, events = program.process, self.scheduler.events
+        process, events = program.process, self.machine.events
         if self._point is not None:
-            last = process.moves + self._point
-            self.wait(seconds, lambda: process.moves >= last)
+            last = process.steps + self._point
+            self.wait(seconds, lambda: process.steps >= last)
             return
-        moves, told = process.moves, len(events)
+        moves, told = process.steps, len(events)
 
         def note_points() -> object:
             nonlocal told
-            if process.moves - moves >= len(self.points):
+            if process.steps - moves >= len(self.points):
                 news = [event for event in events[told:] if event.actor == process.name]
                 changed = any(e.footprint.changes or isinstance(e.what, Note) for e in news)
                 self.points.append(changed or not self.points)
                 told = len(events)
-            return until() and not process.requests
+            return until() and not self._can_move(process)
 
         self.wait(seconds, note_points)
+
+    def _can_move(self, process: Process) -> bool:
+        return any(a.process is process and not a.wait for a in self.machine.standing.values())
 
     def lose_a_reply(self, errand: Errand) -> None:
         """Finish `errand`, and lose the reply to another of its commands each time."""
@@ -110,19 +108,22 @@ class Shop:
         if self._point is None:
             self.up_to_the_point(errand.program, 10, lambda: errand.over)
         else:
-            process.loses_reply_of = process.moves + self._point + 1
+            process.loses_reply_of = process.steps + self._point + 1
         errand.finish()
         process.loses_reply_of = None
 
     def empty_redis(self) -> None:
-        self.scheduler.say("", Note("Redis is emptied", is_a_fault=True))
-        self.scheduler.world.server.reset()
+        self.say("", Note("Redis is emptied", is_a_fault=True))
+        self.machine.world.server.reset()
 
     # What has happened.
 
+    def say(self, who: str, note: Note) -> None:
+        self.machine.record(Event(note, who), note)
+
     def start_the_story_here(self) -> None:
         """What went well so far would only be in the way, if the rest goes wrong."""
-        self.story_begins = len(self.scheduler.events)
+        self.story_begins = len(self.machine.events)
 
     def started(self, order: str) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.order == order]
@@ -141,11 +142,11 @@ class Shop:
         return sum(a.ended is None and a.worker.alive for a in self.attempts)
 
     def commands(self) -> int:
-        return sum(isinstance(event.what, Command) for event in self.scheduler.events)
+        return sum(isinstance(event.what, Command) for event in self.machine.events)
 
     def stored(self) -> Mapping[str, Any]:
         """All that Redis holds, by place, such as "the list jobs"."""
-        return self.scheduler.world.contents()
+        return self.machine.world.contents()
 
     def expect_once_each(self, *orders: str, lost: str = "", twice: str = "") -> None:
         """`lost` and `twice` are advice, for an order that ran too seldom or too often."""
@@ -169,24 +170,23 @@ class Shop:
 
     # Trouble that is the same in every scene.
 
-    def _look_for_trouble(self, process: Process, strand: Strand) -> None:
-        if isinstance(strand.error, Runaway):
-            raise strand.error
+    def _look_for_trouble(self, thread: Thread) -> None:
+        process = thread.process
         # A thread may end with its task's error, or by `sys.exit`, and do no harm.
-        if strand.error and not isinstance(strand.error, Declined | SystemExit):
-            raise Broken(explain(strand.error, f"A thread of the {process.name}"))
+        if thread.error and not isinstance(thread.error, Declined | SystemExit):
+            raise Broken(explain(thread.error, f"A thread of the {process.name}"))
         for errand in self.errands:
             errand.require_no_error()
         self.errands = [errand for errand in self.errands if not errand.over]
         if process.alive and any(a.killed_its_worker for a in self.attempts if a.worker is process):
-            self.scheduler.say(process.name, Note("CRASH", is_a_fault=True))
-            self.scheduler.kill(process)
+            self.say(process.name, Note("CRASH", is_a_fault=True))
+            self.machine.kill(process)
 
     def close(self) -> None:
         """Each program that has done all that it was asked to must be able to exit."""
-        for process in self.scheduler.processes:
-            if process.alive and (process.busy or process.frozen):
-                self.scheduler.kill(process)
+        for program in self.programs:
+            if program.busy or program.process.frozen:
+                self.machine.kill(program.process)
         if not self.wait(_TIME_TO_EXIT, lambda: not self._holding_up_an_exit()):
             raise Broken(
                 "A thread never ends, so Python could never exit. Make it end when its work is "
@@ -196,11 +196,9 @@ class Shop:
 
     def _holding_up_an_exit(self) -> list[traceback.StackSummary]:
         return [
-            stack
-            for process in self.scheduler.processes
-            for strand, stack in process.started_at.items()
-            if process.alive and not strand.ended and not strand.thread.daemon
-            if not any("futures" in frame.filename for frame in stack[-3:])  # Python ends these
+            thread.started_at
+            for thread in self.machine.threads
+            if thread.process.alive and thread.started_at and not (thread.ended or thread.daemon)
         ]
 
 

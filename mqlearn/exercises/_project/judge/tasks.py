@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from mqlearn.lab._tester.programs.process import Process
+from mqlearn.lab._tester.machine.actor import Process
+from mqlearn.lab._tester.machine.events import Note
+from mqlearn.lab._tester.machine.thread import here
 
 _SLICE = 0.5  # a task works in slices, so that it has some left to do after a freeze
 
@@ -66,29 +68,45 @@ def as_function(task: Task, worker: Process, attempts: list[Attempt]) -> Callabl
     """Return the function to register. It adds each of its calls to `attempts`."""
 
     def begin(attempt: Attempt) -> None:
-        attempt.began = worker.now
+        attempt.began = here.world.now
         attempt.killed_its_worker = attempt.order in task.kills
         attempts.append(attempt)
 
     def end(attempt: Attempt, failed: bool) -> None:
-        attempt.ended, attempt.failed = worker.now, failed
+        attempt.ended, attempt.failed = here.world.now, failed
 
     def function(*args: Any, **kwargs: Any) -> object:
         attempt = Attempt(worker, task.name, list(args), kwargs)
         order = attempt.order
-        worker.note(f"{attempt} starts", partial(begin, attempt))
+        _note(f"{attempt} starts", partial(begin, attempt))
         if attempt.killed_its_worker:
-            worker.halt()
+            _wait_to_be_killed()
         left = task.takes.get(order, 0) if isinstance(task.takes, Mapping) else task.takes
         while left > 0:
             time.sleep(min(left, _SLICE))
             left -= _SLICE
         failures = sum(earlier.failed for earlier in attempts if earlier.order == order)
         fails = failures < task.fails.get(order, 0)
-        worker.note(f"{attempt} {'raises' if fails else 'returns'}", partial(end, attempt, fails))
+        _note(f"{attempt} {'raises' if fails else 'returns'}", partial(end, attempt, fails))
         if fails:
             raise Declined(f"the bank declined {order}")
         return task.returns(*args, **kwargs)
 
     function.__name__ = function.__qualname__ = task.name
     return function
+
+
+def _note(text: str, happens: Callable[[], object]) -> None:
+    """Take a step that Redis has no part in, such as the start of a task."""
+
+    def take() -> Note:
+        happens()
+        return Note(text)
+
+    assert here.thread
+    here.thread.step(Note(text), None, take)
+
+
+def _wait_to_be_killed() -> None:
+    while here.thread:
+        here.thread.idle(None)

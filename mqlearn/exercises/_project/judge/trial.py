@@ -2,29 +2,33 @@
 
 import gc
 import importlib
-import traceback
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from mqlearn._support.lua_errors import advice_on
 from mqlearn._support.queue_file import Source, explain, where
+from mqlearn._support.time_limit import TimeLimitExceeded, stack_at
 from mqlearn.exercises._project.finding import Finding
-from mqlearn.exercises._project.judge.output import Output
+from mqlearn.exercises._project.judge.output import Output, print_record
 from mqlearn.exercises._project.judge.promise import Promise
 from mqlearn.exercises._project.judge.shop import Shop
 from mqlearn.exercises._project.judge.telling import is_borrowed, scripts_sent, story_of
 from mqlearn.exercises._project.judge.trouble import Broken, NotAttempted
 from mqlearn.exercises._stages import Stage
-from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, PASSED
+from mqlearn.exercises._verdict import FAILED, NO_VERDICT, NOT_ATTEMPTED, PASSED
+from mqlearn.lab._tester.machine.errors import NoVerdict, Runaway
+from mqlearn.lab._tester.machine.machine import Machine
+from mqlearn.lab._tester.machine.plan import Plan
 from mqlearn.lab._tester.machine.world import World
-from mqlearn.lab._tester.programs.process import Runaway
-from mqlearn.lab._tester.programs.scheduler import Scheduler
 from mqlearn.lab._tester.search import NotRepeatable, Route, Search
 
 # Limits are counted in work and not in seconds, so that a busy machine reaches the same verdict.
-_MOST_TURNS_IN_A_RACE = 120_000
+_MOST_EVENTS_IN_A_RACE = 60_000
 _RUNS_TO_SHORTEN_A_FAILURE = 40
+_TIME_LIMIT = 3  # for one step, which takes microseconds
+_TOGETHER = 0.01  # waits that end this close together end at once, so that what follows can race
 
 
 @dataclass
@@ -42,8 +46,8 @@ class Trial:
 
     def __init__(self, stage: Stage, source: Source, world: World, output: Output) -> None:
         self._stage, self._source, self._world, self._output = stage, source, world, output
-        self._runs = 0
-        self._borrowed = self._left_orders_untried = False
+        self._runs = self._events = 0
+        self._raced_with_threads = self._borrowed = self._left_orders_untried = False
 
     def judge(self) -> Finding:
         try:
@@ -57,6 +61,8 @@ class Trial:
                 so_far = f"\nYou have got through {held} of this stage's {len(promises)} tests."
                 return replace(finding, message=finding.message + so_far) if held else finding
         message = f"Every promise held, in {self._runs:,} runs."
+        if self._raced_with_threads:
+            message += " In a race, threads changed places only at commands, and not at locks."
         if self._left_orders_untried:
             message += (
                 " One race has too many orders to try them all, so those with the fewest switches "
@@ -84,11 +90,11 @@ class Trial:
                 yield play(None, point)
 
     def _every_order(self, play: Play) -> Iterator[Run]:
-        began = Scheduler.turns
+        began = self._events
         for run in self._search(play):
             if run:
-                yield self._shortest(run, play) if run.finding else run
-            if Scheduler.turns - began > _MOST_TURNS_IN_A_RACE:
+                yield self._shortest(run, play) if run.finding and run.finding.story else run
+            if self._events - began > _MOST_EVENTS_IN_A_RACE:
                 self._left_orders_untried = True
                 return
 
@@ -118,8 +124,11 @@ class Trial:
         gc.freeze()  # what is left need not be looked through again
         self._output.clear()
         finding = None
-        with Scheduler(self._world) as scheduler:
-            shop = Shop(self._source, scheduler, route, point)
+        self._world.reset()
+        with Machine(self._world, Plan(), _TIME_LIMIT) as machine:
+            machine.most_steps, machine.together, machine.log = math.inf, _TOGETHER, print_record
+            machine.slow_subscriptions = True
+            shop = Shop(self._source, machine, route, point)
             try:
                 promise.scene(shop, *case)
                 shop.close()
@@ -128,17 +137,41 @@ class Trial:
             except Broken as error:
                 finding = self._failure(promise, str(error).strip(), shop)
             except Runaway as error:
-                what, stack = (*error.args, traceback.extract_tb(error.__traceback__))[:2]
-                finding = self._failure(
-                    promise, f"Your code was stopped: {what}.{where(stack)}", shop
-                )
-        self._runs += 1
-        self._borrowed = self._borrowed or is_borrowed(scheduler.events)
+                what = f"Your code was stopped: {error}.{_where_it_stands(machine)}"
+                finding = self._failure(promise, what, shop)
+            except TimeLimitExceeded as error:
+                finding = Finding(FAILED, _never_came_back(error))
+            except NoVerdict as error:
+                why = f"The check cannot tell, because {error}.{_where_it_stands(machine)}"
+                finding = Finding(NO_VERDICT, why)
+        self._runs, self._events = self._runs + 1, self._events + len(machine.events)
+        self._raced_with_threads |= shop.raced and any(len(t.id) > 1 for t in machine.threads)
+        self._borrowed = self._borrowed or is_borrowed(machine.events)
         return Run(shop.points, route, finding)
 
     def _failure(self, promise: Promise, what: str, shop: Shop) -> Finding:
-        scripts = scripts_sent(shop.scheduler.events, self._world.server.scripts)
+        scripts = scripts_sent(shop.machine.events, self._world.server.scripts)
         what = "\n".join([what, *advice_on(scripts, what)])
         message = f"This promise broke: {promise.words}\n{what}{self._output.last_lines()}"
-        story = story_of(shop.scheduler.events[shop.story_begins :], shop.raced)
+        story = story_of(shop.machine.events[shop.story_begins :], shop.raced)
         return Finding(FAILED, message, promise.words, story)
+
+
+def _where_it_stands(machine: Machine) -> str:
+    return where(stack_at(machine.last_to_run.ident)) if machine.last_to_run else ""
+
+
+def _never_came_back(error: TimeLimitExceeded) -> str:
+    if any(frame.name.startswith("eval") for frame in error.stack):
+        what = "Your Lua script never ends. It was sent from here:"
+    elif error.computing:
+        what = (
+            "Your code is in a loop that never ends, or that waits for another thread with no "
+            "`time.sleep` or `wait` in it. It was stopped here:"
+        )
+    else:
+        what = (
+            "Your code waits for something outside the check, which gives it only Redis, threads, "
+            "locks and the clock. It was stopped here:"
+        )
+    return what + where(error.stack)

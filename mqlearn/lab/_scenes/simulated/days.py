@@ -2,12 +2,17 @@
 
 import functools
 import hashlib
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from mqlearn.lab._scenes.simulated import deployed
 from mqlearn.lab._scenes.simulated.shop import SimulatedShop, complaint, orders_in
+from mqlearn.lab._tester.machine.actor import Process
+from mqlearn.lab._tester.machine.events import Note
+from mqlearn.lab._tester.machine.thread import Thread, here
 
 
 class _WithABadCourier(SimulatedShop):
@@ -21,12 +26,12 @@ class _WithABadCourier(SimulatedShop):
     def _outside(self, action: str, order: str) -> None:
         if self._hiccups[action, order]:
             self._hiccups[action, order] -= 1
-            self._clock.sleep(0.2)
+            time.sleep(0.2)
             raise ConnectionError("the line is busy")
         if action == "ship" and order in self._unshippable:
-            self._clock.sleep(2)
+            time.sleep(2)
             raise ValueError("no such address")
-        self._clock.sleep(1)
+        time.sleep(1)
 
     def _about_shipping(self, orders: list[str]) -> list[str]:
         dead = self._dead_orders()
@@ -61,7 +66,7 @@ class MissedTheVan(SimulatedShop):
             self._plan_order(1)
 
     def _outside(self, action: str, order: str) -> None:
-        self._clock.sleep(2)
+        time.sleep(2)
 
 
 class SomeWaitLonger(SimulatedShop):
@@ -81,7 +86,7 @@ class SomeWaitLonger(SimulatedShop):
                     self._heavy.add(order)
 
     def _outside(self, action: str, order: str) -> None:
-        self._clock.sleep(1.6 if order in self._heavy else 0.4)
+        time.sleep(1.6 if order in self._heavy else 0.4)
 
     def complaints(self) -> list[str]:
         overtook, latest = [], dict[str, float]()
@@ -107,17 +112,18 @@ class ClosedAfterLunch(SimulatedShop):
                 self._diary.append((5 * n + later, functools.partial(self._open_the_page, order)))
 
     def _at_the_checkout(self, order: str) -> None:
-        with self._unseen():
-            is_full = self._kilobytes() > self._most_kilobytes
-        if is_full:
+        if self._unseen(self._kilobytes) > self._most_kilobytes:
             raise ConnectionError(
                 f"no room for {order}: Redis's limit is {self._most_kilobytes} kB"
             )
         self.checkout(order)
 
     def _outside(self, action: str, order: str) -> str:
-        self._clock.sleep(1)
+        time.sleep(1)
         return _invoice(order)
+
+    def _website(self) -> list[object]:
+        return [self.checkout, self.invoice_page]
 
     def _open_the_page(self, order: str) -> None:
         if self._effects["email", order]:
@@ -162,8 +168,8 @@ class EmptyShelf(SimulatedShop):
 
     def refuse(self, order: str) -> None:
         """Tell the customer that it is sold out. The website can do that too."""
-        self._clock.sleep(0.1)
-        self._effects["refuse", order].append(self._clock.now)
+        time.sleep(0.1)
+        self._effects["refuse", order].append(self._now)
 
     def _plan_the_day(self) -> None:
         self._teapots = [13 - 3 * self._day, 3 + self._day]  # at opening, and in the delivery
@@ -180,23 +186,18 @@ class EmptyShelf(SimulatedShop):
         self.r.incrby("stock", self._teapots[1])
         self._log(f"stockroom: {self._teapots[1]} teapots were delivered, and added to the stock")
 
-    def _after_a_command(self, words: list[bytes]) -> None:
+    def _after_a_command(self, process: Process, words: list[str]) -> None:
         """Sleeps can keep two workers apart by luck. On the second day, that luck runs out."""
-        delivery_is_near = 0 < self._delivery_time - self._clock.now <= 1
-        may_stall = self._stalls_at and words == [b"GET", b"stock"]
+        delivery_is_near = 0 < self._delivery_time - self._now <= 1
+        may_stall = self._stalls_at and words == ["GET", "stock"]
         if may_stall and (stock := self._stock()) in self._stalls_at:
             self._stalls_at.remove(stock)
-            self._stand_still("read the stock")
-        elif self._day == 2 and delivery_is_near and self._stock() < 0:
-            self._stand_still("taken the stock below zero")
+            self._stall(process, "read the stock")
+        elif self._day == 2 and delivery_is_near and self._stock() < 0 and not process.frozen:
+            self._stall(process, "taken the stock below zero")
 
     def _stock(self) -> int:
-        with self._unseen():
-            return int(self.r.get("stock") or 0)
-
-    def _stand_still(self, deed: str) -> None:
-        self._log(f"a process stands still for 2.5 s, just after it has {deed}")
-        self._clock.sleep(2.5)
+        return int(self._unseen(lambda: self.r.get("stock")) or 0)
 
     def _took(self, order: str) -> float | None:
         times = self._effects["ship", order] + self._effects["refuse", order]
@@ -226,33 +227,48 @@ class _WithADyingWebsite(SimulatedShop):
     def __init__(self, day: int = 1) -> None:
         self.saved: list[str] = []
         self._killed_after: dict[str, int] = {}
+        self._doomed: dict[Process, int] = {}  # and after how many steps
         self._chore_steps: Counter[str] = Counter()
         super().__init__(day)
 
     def save(self, order: str) -> None:
         """Commit the order to the shop's database, unless it is there."""
-        self._step(lambda: self.saved.extend({order} - set(self.saved)))
+        step = Note(f"save {order}")
+
+        def save() -> Note:
+            self.saved.extend({order} - set(self.saved))
+            return step
+
+        if here.thread:
+            here.thread.step(step, None, save)
+        else:
+            save()
+
+    def _shared_by_all(self) -> list[object]:
+        return [*super()._shared_by_all(), self.saved]
 
     def _at_the_checkout(self, order: str) -> None:
-        me = self._clock.me()
-        assert me
-        me.steps_left = self._killed_after.get(order, me.steps_left)
-        try:
-            self.checkout(order)
-        finally:
-            if me.steps_left <= 0:
-                self._log("website: a process was killed, and a new one is starting")
+        if order in self._killed_after:
+            self._doomed[self._process()] = self._killed_after[order]
+        self.checkout(order)
 
-    def _after_a_command(self, words: list[bytes]) -> None:
+    def _after_a_turn(self, thread: Thread) -> None:
+        super()._after_a_turn(thread)
+        if thread.process.steps >= self._doomed.get(thread.process, math.inf):
+            del self._doomed[thread.process]
+            thread.machine.kill(thread.process)
+            self._log("website: a process was killed, and a new one is starting")
+
+    def _after_a_command(self, process: Process, words: list[str]) -> None:
         """On the second day, a chore that comes to the rescue of an order is killed too."""
-        me = self._clock.me()
-        if me and me.role == "chore" and self._day == 2:
+        if process in self._chore_of and self._day == 2 and self._machine:
             named = orders_in(repr(words)) & self._killed_after.keys()
             self._chore_steps.update(named)
             # After its first step for that order, and then after two and three of its next tries.
             if any(self._chore_steps[order] in (1, 1 + 2, 1 + 2 + 3) for order in named):
-                me.steps_left = 0
-                me.check_alive()
+                self._machine.kill(process)
+                self._log("chore: a function of shop.every was killed, and starts again")
+                self._start_a_chore(*self._chore_of.pop(process), now=True)
 
     def _about_charging(self, declined: Sequence[str] = ()) -> list[str]:
         due = [order for order in self._placed if order in self.saved and order not in declined]

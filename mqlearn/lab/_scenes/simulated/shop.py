@@ -2,33 +2,32 @@
 
 import functools
 import inspect
-import math
+import logging
 import random
 import re
+import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from typing import Any
-
-import redis
 
 from mqlearn._support.checks import check_seconds
 from mqlearn._support.text import printable
-from mqlearn.connection import RedisClient, fresh_fakeredis
 from mqlearn.lab._figures.chart import Chart
-from mqlearn.lab._scenes.simulated.clock import Clock, Killed
 from mqlearn.lab._scenes.simulated.dashboard import Reading, dashboard
-from mqlearn.lab._scenes.simulated.workers import Crew
-from mqlearn.lab._traces.monitor import HANDSHAKE, unpack
-from mqlearn.lab._traces.trace import Trace
-from mqlearn.reliable import Broker, Client, Worker
+from mqlearn.lab._scenes.simulated.site import Site
+from mqlearn.lab._tester.machine.actor import Process
+from mqlearn.lab._tester.machine.events import Command
+from mqlearn.lab._tester.machine.memory import Memory
+from mqlearn.lab._tester.machine.thread import Thread, here
+from mqlearn.reliable import Worker
 
 _READINGS = 40
-_STEP = 0.001  # what a command takes, so that two threads' commands can come in turns
+LONGEST_STALL = 2.5  # seconds
+_JOB = re.compile(r"^'(.*?)' job '(.*?)'")  # as a worker's log names it
 _PAST = {"charge": "charged", "email": "emailed", "ship": "shipped", "refuse": "refused"}
 
 
-class SimulatedShop:
+class SimulatedShop(Site):
     """The website calls `checkout(order)` for each order, and the `workers` run the jobs.
 
     A subclass says what happens in its day, and what the shop has promised. `day` picks the luck.
@@ -41,23 +40,22 @@ class SimulatedShop:
     _deploy: Any  # a function of the shop, which gives it its code
 
     def __init__(self, day: int = 1) -> None:
-        self._clock, self._day, self._dice = Clock(), day, random.Random(day)
-        self.r = self._client_on_the_clock()
-        self.trace = _ClockTrace(self._clock)
-        self.broker = Broker(self.r)
-        self.client = Client(self.broker, trace=self.trace)
+        super().__init__()
+        self._day, self._dice = day, random.Random(day)
         self.workers = [Worker(self.broker, id=f"worker-{n}") for n in range(self._machines)]
         self.orders: dict[str, dict[str, str]] = {}
         self.log: list[str] = []
         self.checkout: Callable[[str], object] = lambda order: None
-        self._crew = Crew(self._clock, self.r, self.trace, self._log)
         self._diary: list[tuple[float, Callable[[], object]]] = []
         self._chores: list[tuple[float, Callable[[], object]]] = []
+        self._chore_of: dict[Process, tuple[float, Callable[[], object]]] = {}
         self._placed: dict[str, float] = {}
         self._effects: dict[tuple[str, str], list[float]] = defaultdict(list)
         self._readings: list[Reading] = []
+        self._has_run, self._owes_a_stall, self._events_seen = False, day == 2, 0
         self._plan_the_day()
         self._deploy()
+        self._own_attributes = {*vars(self), "_own_attributes"}
 
     def charge(self, order: str) -> Any:
         return self._call_out("charge", order)
@@ -74,20 +72,29 @@ class SimulatedShop:
 
     def run(self) -> str:
         """Go through the day, and say how it went."""
-        if self._clock.is_over:
+        if self._has_run:
             raise RuntimeError("this shop has had its day: make a new one, and run that")
         if len(self.workers) > self._machines or any(w.concurrency > 1 for w in self.workers):
             raise ValueError(f"there is room for {self._machines} workers, with one thread each")
-        clock = self._clock
-        with clock.in_force(self._namespaces()):
-            for worker in self.workers:
-                if not worker._stop_next_run:
-                    clock.start(functools.partial(self._crew.serve, worker), "worker")
-            for chore in self._chores:
-                clock.start(functools.partial(self._keep_doing, *chore), "chore")
-            clock.start(self._follow_the_diary, "world")
-            clock.run(until=self._closing_time)
-            self._take_a_reading()
+        self._has_run = True
+        added = [value for name, value in vars(self).items() if name not in self._own_attributes]
+        tasks = [task.function for w in self.workers for task in w._tasks._tasks.values()]
+        code = [*self._website(), *tasks, *(function for _, function in self._chores), *added]
+        with self._running(code, luck=self._day) as machine:
+            # Each process starts from these. What the shop itself keeps is there for them all.
+            self._variables = Memory(code, besides=Memory(self._shared_by_all()))
+            try:
+                for worker in self.workers:
+                    worker._trace = self.trace
+                    self._start("worker", worker.run, self._variables)
+                for chore in self._chores:
+                    self._start_a_chore(*chore)
+                self._start("world", self._follow_the_diary)
+                machine.run(seconds=self._closing_time)
+                self._take_a_reading()
+            finally:
+                machine.variables_of(machine.processes[0])
+                self._variables.restore()
         return "\n".join(self.complaints()) or "The shop is well."
 
     def complaints(self) -> list[str]:
@@ -111,9 +118,6 @@ class SimulatedShop:
         """Print the code that the shop was deployed with."""
         print(inspect.getsource(self._deploy).replace(self._deploy.__name__, "deploy", 1))
 
-    def __repr__(self) -> str:
-        return "<Shop>"
-
     # What a subclass fills in.
 
     def _plan_the_day(self) -> None:
@@ -121,13 +125,19 @@ class SimulatedShop:
 
     def _outside(self, action: str, order: str) -> Any:
         """Play the bank, the mail server or the courier."""
-        self._clock.sleep(1)
+        time.sleep(1)
 
     def _at_the_checkout(self, order: str) -> None:
         self.checkout(order)
 
-    def _after_a_command(self, words: list[bytes]) -> None:
-        """A task, or other code of the shop's, has sent this and not yet seen the reply."""
+    def _after_a_command(self, process: Process, words: list[str]) -> None:
+        """`process` has sent this, and has taken no step since."""
+
+    def _website(self) -> list[object]:
+        return [self.checkout]
+
+    def _shared_by_all(self) -> list[object]:
+        return [self.orders, self.log]
 
     # The day.
 
@@ -147,108 +157,75 @@ class SimulatedShop:
         step = self._closing_time / _READINGS
         readings = [(step * (n + 0.01), self._take_a_reading) for n in range(_READINGS)]
         for at, event in sorted(self._diary + readings, key=lambda entry: entry[0]):
-            if at > self._clock.now + 1e-6:
-                self._clock.sleep(at - self._clock.now)
+            if at > self._now + 1e-6:
+                time.sleep(at - self._now)
             if event == self._take_a_reading:
                 event()
             else:
-                self._clock.start(functools.partial(self._logging_errors, event), "website")
+                request = functools.partial(self._logging_errors, event)
+                self._start("website", request, self._variables)
 
-    def _keep_doing(self, seconds: float, function: Callable[[], object]) -> None:
-        while True:
-            self._clock.sleep(seconds)
-            while self._was_killed_in(function):
-                self._log("chore: a function of shop.every was killed, and starts again")
+    def _start_a_chore(
+        self, seconds: float, function: Callable[[], object], now: bool = False
+    ) -> None:
+        def keep_doing() -> None:
+            time.sleep(0 if now else seconds)
+            while True:
+                self._logging_errors(function)
+                time.sleep(seconds)
 
-    def _was_killed_in(self, function: Callable[[], object]) -> bool:
-        try:
-            self._logging_errors(function)
-        except Killed:
-            me = self._clock.me()
-            assert me
-            me.steps_left = math.inf
-            me.check_alive()  # unless the day is over
-            return True
-        return False
+        self._chore_of[self._start("chore", keep_doing, self._variables)] = seconds, function
 
     def _logging_errors(self, function: Callable[[], object]) -> None:
         try:
             function()
         except Exception as error:
-            me = self._clock.me()
-            self._log(f"{me and me.role}: failed: {type(error).__name__}: {error}")
+            self._log(f"{self._process().name}: failed: {type(error).__name__}: {error}")
+
+    def _process(self) -> Process:
+        assert here.thread
+        return here.thread.process
 
     def _call_out(self, action: str, order: str) -> Any:
-        me = self._clock.me()
-        if not me or me.role != "task":
+        thread = here.thread
+        if not thread or thread.machine is not self._machine or thread.process.name != "worker":
             raise RuntimeError(f"only a task of this shop, run by a worker, can {action} an order")
         if not isinstance(order, str) or order not in self.orders:
             raise LookupError(f"there is no order {order!r}")
         reply = self._outside(action, order)
-        self._effects[action, order].append(self._clock.now)
+        self._effects[action, order].append(self._now)
         return reply
 
-    def _step(self, action: Callable[[], object]) -> None:
-        """Do one thing to Redis or the database. The process may be killed just after it."""
-        me = self._clock.me()
-        if not me or me.role in ("worker", "world"):
-            action()
-            return
-        self._clock.sleep(_STEP)
-        action()
-        me.steps_left -= 1
-        me.check_alive()
+    def _after_a_turn(self, thread: Thread) -> None:
+        super()._after_a_turn(thread)
+        events = thread.machine.events
+        news, self._events_seen = events[self._events_seen :], len(events)
+        for command in (event.what for event in news if isinstance(event.what, Command)):
+            self._after_a_command(thread.process, command.commands[0])
 
-    @contextmanager
-    def _unseen(self) -> Iterator[None]:
-        """Let the calling thread look at Redis as the world does, which takes no time."""
-        me = self._clock.me()
-        assert me
-        role, me.role = me.role, "world"
-        try:
-            yield
-        finally:
-            me.role = role
+    def _stall(self, process: Process, deed: str) -> None:
+        self._log(f"a process stands still for {LONGEST_STALL:g} s, just after it has {deed}")
+        self._stand_still(process, LONGEST_STALL)
 
-    def _client_on_the_clock(self) -> RedisClient:
-        shop, pool = self, fresh_fakeredis().connection_pool
+    def _note_event(self, event: str, job: Hashable, worker: str, task: str) -> None:
+        if event == "started" and self._owes_a_stall:  # which a lease has to outlast
+            self._owes_a_stall = False
+            self._stall(self._process(), f"started {job}")
+        elif event in ("done", "lost"):
+            ending = "is done" if event == "done" else "is lost: its lease has run out"
+            self._log(f"{worker}: {task} {str(job)[:24]} {ending}")
 
-        class Connection(pool.connection_class):  # type: ignore[misc, name-defined]
-            def send_packed_command(self, packed: list[bytes], check_health: bool = True) -> None:
-                send = functools.partial(super().send_packed_command, packed, check_health)
-                words, me = next(unpack(b"".join(packed))), shop._clock.me()
-                name, is_the_shops_code = (
-                    words[0].upper(),
-                    me and me.role not in ("worker", "world"),
-                )
-                if name in HANDSHAKE:
-                    send()
-                    return
-                try:
-                    with shop._clock.in_force():
-                        shop._step(send)
-                finally:
-                    if is_the_shops_code and name.startswith(b"EVAL"):
-                        shop._crew.ring()  # it may have sent a job
-                if is_the_shops_code:
-                    shop._after_a_command(words)
-
-        r = redis.Redis.from_pool(redis.ConnectionPool(Connection, **pool.connection_kwargs))
-        # Redis learns a script when it is first used, which would make the first send two steps.
-        Client(Broker(r)).send("warm-up")
-        r.flushall()
-        return r
-
-    def _namespaces(self) -> list[dict[str, Any]]:
-        tasks = [task.function for w in self.workers for task in w._tasks._tasks.values()]
-        functions = [self.checkout, *tasks, *(function for _, function in self._chores)]
-        return [function.__globals__ for function in functions if inspect.isfunction(function)]
+    def _note_record(self, record: logging.LogRecord) -> None:
+        line = record.getMessage().partition("\n")[0]
+        if job := _JOB.match(line):
+            self._log(f"{record.threadName}: {job[1]} {job[2][:24]}{line[job.end() :]}")
 
     def _log(self, line: str) -> None:
-        self.log.append(f"{self._clock.now:6.1f} s  {printable(line)}")
+        self.log.append(f"{self._now:6.1f} s  {printable(line)}")
 
     def _take_a_reading(self) -> None:
-        self._readings.append(Reading(self._clock.now, self.broker.stats(), self._kilobytes()))
+        stats, kilobytes = self._unseen(self.broker.stats), self._unseen(self._kilobytes)
+        self._readings.append(Reading(self._now, stats, kilobytes))
 
     def _kilobytes(self) -> float:
         keys = self.r.keys()
@@ -291,13 +268,3 @@ def orders_in(text: str) -> set[str]:
 def complaint(what: str, orders: list[str]) -> list[str]:
     more = f" and {len(orders) - 4} more" if len(orders) > 4 else ""
     return [f"{what}: {', '.join(orders[:4])}{more}."] if orders else []
-
-
-class _ClockTrace(Trace):
-    def __init__(self, clock: Clock) -> None:
-        super().__init__()
-        self._clock = clock
-
-    def record(self, event: str, job: Hashable, **where: Any) -> None:
-        where.setdefault("at", self._clock.now)
-        super().record(event, job, **where)

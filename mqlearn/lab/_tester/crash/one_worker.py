@@ -9,11 +9,11 @@ from mqlearn.lab._tester.arguments import A_YEAR
 from mqlearn.lab._tester.crash.record import again, record
 from mqlearn.lab._tester.crash.run import CrashRun
 from mqlearn.lab._tester.crash.sending import jobs_never_sent
-from mqlearn.lab._tester.crash.trial import Program, Trial
+from mqlearn.lab._tester.crash.trial import Program, Trial, let_its_threads_work
 from mqlearn.lab._tester.machine import events as kinds
-from mqlearn.lab._tester.machine.actor import Actor
 from mqlearn.lab._tester.machine.events import Event, Point, Side
-from mqlearn.lab._tester.machine.machine import Plan
+from mqlearn.lab._tester.machine.plan import Plan
+from mqlearn.lab._tester.machine.thread import Thread
 from mqlearn.lab._tester.machine.world import World
 
 MOST_RUNS = 10_000
@@ -104,7 +104,7 @@ class OneWorker:
 
         trial = play(self._world)
         self._changed_a_variable |= trial.changed_a_variable
-        return record(trial, partial(again, program, play, exact=False)), trial
+        return record(trial, partial(again, program, play)), trial
 
     def _proved_sound(self, run: CrashRun) -> CrashRun:
         """Crashes prove nothing about a worker that fails without one, or only works once."""
@@ -131,7 +131,7 @@ def _work_through_crashes(trial: Trial) -> None:
         trial.restart_later()
 
 
-def _work(trial: Trial, actor: Actor) -> None:
+def _work(trial: Trial, actor: Thread) -> None:
     trial.recover(actor)
     idle_steps: list[list[str]] = []  # the different ones, since the worker last had work
     for _ in range(trial.program.most_steps):
@@ -145,12 +145,13 @@ def _work(trial: Trial, actor: Actor) -> None:
     raise trial.program.never_empty()
 
 
-def _something_turns_up(trial: Trial, actor: Actor, idle_steps: list[list[str]]) -> bool:
+def _something_turns_up(trial: Trial, actor: Thread, idle_steps: list[list[str]]) -> bool:
     """Step an idle worker until it has work, or does anything new. Leave repeats untold."""
     began = len(trial.events)
     for time_passes in trial.program.idle_tries:
         if time_passes:
             trial.machine.pass_time(trial.program.downtime, "idle")
+        let_its_threads_work(actor)
         first = len(trial.events)
         if trial.step(actor):
             idle_steps.clear()

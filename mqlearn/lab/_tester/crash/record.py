@@ -8,7 +8,8 @@ from mqlearn.lab._tester.crash.trial import Program, Trial
 from mqlearn.lab._tester.machine import events as kinds
 from mqlearn.lab._tester.machine.events import Event
 from mqlearn.lab._tester.machine.memory import Memory
-from mqlearn.lab._tester.machine.world import World, new_world, under_test
+from mqlearn.lab._tester.machine.simulation import simulation
+from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.story import tell
 from mqlearn.lab._tester.words import Words, duration
 
@@ -16,7 +17,7 @@ WORKERS = ("worker-1", "worker-2")
 
 
 def record(trial: Trial, replay: Callable[[], CrashRun]) -> CrashRun:
-    words, two_workers = trial.program.words, trial.machine.world.clock.stands_still
+    words, two_workers = trial.program.words, trial.machine.exhaustive
     events = [event for n, event in enumerate(trial.events) if n not in trial.unsaid]
     lost = [job for job, count in trial.counts.items() if not count]
     columns = None
@@ -38,14 +39,16 @@ def record(trial: Trial, replay: Callable[[], CrashRun]) -> CrashRun:
         _replay=replay,
         _workers=2 if two_workers else 1,
         _columns=columns,
+        _has_threads=any(len(event.point.actor) > 1 for event in events if event.point),
+        _has_deadlines=bool(trial.machine.clocks_read or trial.machine.world.server.has_deadlines),
     )
 
 
-def again(program: Program, play: Callable[[World], Trial], exact: bool) -> CrashRun:
+def again(program: Program, play: Callable[[World], Trial]) -> CrashRun:
     """Replay a run after its test is over."""
     readers_variables = Memory(program.functions.values())
-    with under_test(program.functions.values()), new_world(program.schema, exact) as world:
-        run = record(play(world), partial(again, program, play, exact))
+    with simulation(program.functions.values(), program.schema) as world:
+        run = record(play(world), partial(again, program, play))
     if program.forgets:
         readers_variables.restore()
     return run

@@ -4,14 +4,13 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from mqlearn.lab._figures.chart import COLORS, Chart, shorten
+from mqlearn.lab._figures.chart import Chart, shorten
 from mqlearn.lab._tester.machine.events import Point
 from mqlearn.lab._tester.picture import draw_story
 from mqlearn.lab._tester.story import Kind, Row, Story
 from mqlearn.lab._tester.words import duration
 
-_MOST_LINES = 30
-_KINDS: dict[str, Kind] = {"CRASH": "fault", "clock": "clock", "end": "note", "": "note"}
+_KINDS: dict[str, Kind] = {"crash": "fault", "clock": "clock"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +31,8 @@ class CrashRun:
     _replay: Callable[[], "CrashRun"] = field(compare=False)
     _workers: int
     _columns: Story | None  # how a run with two workers is told
+    _has_threads: bool
+    _has_deadlines: bool
     _cut_short: bool = False  # not a run at all: it only says why the search ended
     _outwaits: float | None = None  # the `downtime`, if a longer one would have lost nothing
 
@@ -61,7 +62,7 @@ class CrashRun:
 
     def plot(self, title: str | None = None) -> Chart:
         """Draw the run, with a lane for each worker, or for each function of a lone worker."""
-        return draw_story(title or shorten(self.summary, 150), self._in_columns())
+        return draw_story(title or shorten(self.summary, 150), self._story)
 
     def replay(self) -> "CrashRun":
         """Run it once more, with the same crashes and in the same order, and return that run."""
@@ -83,50 +84,28 @@ class CrashRun:
                 phrases.append(f"nobody ran {name}")
         return ", and ".join(phrases) or f"every job {verb} once"
 
-    def _lines(self) -> list[tuple[str, str]]:
-        lines = list(self.story)
-        if len(lines) > _MOST_LINES:
-            crash = max((n for n, (who, _) in enumerate(lines) if who == "crash"), default=0)
-            kept = max(_MOST_LINES // 2 if self.problem else _MOST_LINES, crash + 10)
-            if len(lines) > kept + 1:
-                lines[kept:] = [("", "and so on")]
-        lines += [("end", text) for text in self._whereabouts()]
-        return [(who.upper() if who == "crash" else who, text) for who, text in lines]
-
     def _whereabouts(self) -> list[str]:
         return [
             f"{job} is still in {' and '.join(places)}" if places else f"{job} is stored nowhere"
             for job, places in self._found_in.items()
         ]
 
-    def _in_columns(self) -> Story:
+    @property
+    def _story(self) -> Story:
+        ends = [Row("", text, "note", label="end") for text in self._whereabouts()]
         if self._columns:
-            ends = (Row("", text, "note") for text in self._whereabouts())
             return replace(self._columns, rows=(*self._columns.rows, *ends))
         rows = [
-            Row("", f"CRASH {text}" if who == "CRASH" else text, _KINDS[who])
+            Row("", text, _KINDS[who], label=who.replace("crash", "CRASH"))
             if who in _KINDS
-            else Row(who, text)
-            for who, text in self._lines()
+            else Row(who, text, label=who)
+            for who, text in self.story
         ]
         actors = tuple(dict.fromkeys(row.actor for row in rows if row.actor))
-        return Story(actors or ("step",), tuple(rows))
+        return Story(actors or ("step",), (*rows, *ends), in_one_column=True)
 
     def __repr__(self) -> str:
-        if self._columns:
-            return f"{self.summary}\n{self._in_columns().as_text()}"
-        lines = [f"    {who:<8} {text}" for who, text in self._lines()]
-        return "\n".join([self.summary, *lines])
+        return f"{self.summary}\n{self._story.as_text()}".rstrip()
 
     def _repr_html_(self) -> str:
-        if self._columns:
-            return f"<code>{html.escape(self.summary)}</code>{self._in_columns().as_html()}"
-        tints = {"CRASH": COLORS["failed"], "clock": COLORS["scheduled"], "end": COLORS["lost"]}
-        rows = []
-        for who, text in self._lines():
-            line = html.escape(f" {who:<8} {text}")
-            if who in tints:
-                line = f'<b style="background:{tints[who]}40">{line} </b>'
-            rows.append(line)
-        story = "\n".join(rows)
-        return f"<code>{html.escape(self.summary)}</code><pre>{story}</pre>"
+        return f"<code>{html.escape(self.summary)}</code>{self._story.as_html()}"

@@ -1,15 +1,15 @@
 """A send must be all or nothing: if it crashed but left a trace of its job, the job has to run."""
 
 import string
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.lab._tester.crash.trial import Program, Trial
 from mqlearn.lab._tester.machine.events import Point
-from mqlearn.lab._tester.machine.machine import Plan, TooManySteps
-from mqlearn.lab._tester.machine.world import World, new_world
-from mqlearn.lab._tester.trouble import Problem
+from mqlearn.lab._tester.machine.plan import Plan
+from mqlearn.lab._tester.machine.world import World
+from mqlearn.lab._tester.trouble import SPOILERS, Problem
 
 
 def jobs_never_sent(program: Program, crash: Point) -> list[str]:
@@ -19,7 +19,7 @@ def jobs_never_sent(program: Program, crash: Point) -> list[str]:
     either. Looking for the job's name would miss it in a hash, and find job "1" in any counter.
     """
     try:
-        with new_world(program.schema, exact=True) as world:
+        with closing(World(program.schema)) as world:
             job, state = _send_until(program, world, crash)
             contents = world.contents()
             stand_in = tuple(_like(job, program.jobs) if j == job else j for j in program.jobs)
@@ -30,14 +30,15 @@ def jobs_never_sent(program: Program, crash: Point) -> list[str]:
                 except Problem:
                     pass  # send takes only the jobs that it knows
             return [] if job in program.words.jobs_in(list(contents.values())) else [job]
-    except (Problem, TimeLimitExceeded, TooManySteps):
+    except SPOILERS:
         return []  # the run itself will tell of it
 
 
 def _send_until(program: Program, world: World, crash: Point) -> tuple[str, Any]:
     # Here the sender is the first process, whichever it is in the run itself.
-    plan = Plan({crash._replace(actor=0): "crash"})
+    plan = Plan({crash._replace(actor=(0, *crash.actor[1:])): "crash"})
     trial, unsent = Trial(program, world, plan), list(program.jobs)
+    trial.machine.step_takes = 0
     with trial.machine:
         if trial.send_until_a_crash(unsent):
             raise Problem

@@ -12,7 +12,8 @@ from mqlearn.lab._tester.crash.report import CrashReport
 from mqlearn.lab._tester.crash.trial import Program
 from mqlearn.lab._tester.crash.two_workers import TwoWorkers
 from mqlearn.lab._tester.machine.memory import Memory
-from mqlearn.lab._tester.machine.world import new_world, under_test
+from mqlearn.lab._tester.machine.simulation import simulation
+from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.trouble import TRIES
 from mqlearn.lab._tester.words import Words
 
@@ -37,16 +38,16 @@ def crash_test(
 
     `send(r, job)` queues one string. `step(r, handle)` takes at most one job, calls `handle(job)`,
     and returns something false when there was none. `recover(r)` is what a worker does first,
-    whenever it starts. Each run has an empty Redis of its own, and `r` is the only way to it.
+    whenever it starts. Each run has an empty fakeredis, which every client then talks to.
 
     `crash_send` crashes `send` too. `schema` is SQL that sets up a SQLite database, which is passed
     to each function that has a parameter named `db`. `handler(r, job)` is what `handle` does.
     `effects(r)` lists a job once for each time that it took effect; without it, each call of
     `handle` counts. The clock moves on by `downtime` seconds after a crash, with no waiting, so
-    shorter leases run out. One run may take `time_limit` seconds. If one overruns, the test starts
+    shorter leases run out. One step may take `time_limit` seconds. If one overruns, the test starts
     again, once, in case the machine was busy.
 
-    With `workers=2`, two live workers also race, on fakeredis, in every order that can matter.
+    With `workers=2`, two live workers also race, in every order that can matter.
 
     A function that raises or never ends gets the verdict "none", and `problem` says why.
     """
@@ -57,7 +58,7 @@ def crash_test(
     downtime, time_limit = checked_times(downtime, time_limit)
     jobs, workers = _checked_jobs(jobs), check_count("workers", workers, most=2)
     for _ in range(TRIES):
-        with under_test(functions.values()):
+        with simulation(functions.values(), schema) as world:
             outside = Memory([effects], only_named_attributes=True)
             variables = Memory([send, step, recover, handler], besides=outside)
             program = Program(
@@ -71,23 +72,21 @@ def crash_test(
                 variables,
                 outside,
             )
-            report = _test(program, workers)
+            report = _test(program, world, workers)
         if not isinstance(report.runs[-1]._error, TimeLimitExceeded):
             break
     return report
 
 
-def _test(program: Program, workers: int) -> CrashReport:
-    with new_world(program.schema, exact=False) as world:
-        alone = OneWorker(program, world)
-        runs = alone.explore()
+def _test(program: Program, world: World, workers: int) -> CrashReport:
+    alone = OneWorker(program, world)
+    runs = alone.explore()
     if workers == 1 or runs[-1].problem:
         return CrashReport(tuple(runs))
     left_behind = Memory(program.functions.values())
     together = TwoWorkers(alone.program, runs)
     try:
-        with new_world(program.schema, exact=True) as world:
-            runs += together.explore(world)
+        runs += together.explore(world)
         return CrashReport(tuple(runs), together.tried, together.cut_a_tug_of_war)
     finally:
         left_behind.restore()

@@ -1,18 +1,19 @@
 """One run, from an empty Redis: send the jobs, let the workers work and crash, and count."""
 
+import inspect
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from mqlearn._support.time_limit import TimeLimitExceeded
-from mqlearn.lab._tester.machine.actor import Actor
+from mqlearn.lab._tester.machine.actor import Process
 from mqlearn.lab._tester.machine.events import Crash, Event, Handle
-from mqlearn.lab._tester.machine.machine import Machine, Plan, TooManySteps
+from mqlearn.lab._tester.machine.machine import Findings, Machine
 from mqlearn.lab._tester.machine.memory import Memory
+from mqlearn.lab._tester.machine.plan import Plan
+from mqlearn.lab._tester.machine.thread import Thread, here, never_awaited
 from mqlearn.lab._tester.machine.world import World
-from mqlearn.lab._tester.trouble import Problem, explain
+from mqlearn.lab._tester.trouble import SPOILERS, Problem, explain
 from mqlearn.lab._tester.words import Words
 
 _STEPS_PER_JOB = 25
@@ -55,10 +56,11 @@ class Program:
 
 class Trial:
     def __init__(
-        self, program: Program, world: World, plan: Plan, polls: set[Hashable] | None = None
+        self, program: Program, world: World, plan: Plan, findings: Findings | None = None
     ) -> None:
+        world.reset()
         self.program = program
-        self.machine = Machine(world, plan, program.time_limit, polls)
+        self.machine = Machine(world, plan, program.time_limit, findings)
         self.events = self.machine.events
         self.handled: list[str] = []
         self.busy_steps = 0  # the calls of `step` that had work
@@ -70,7 +72,7 @@ class Trial:
         self.leftovers: dict[str, Any] = {}  # what is stored at the end, if a job was lost
         self.problem: str | None = None
         self.error: BaseException | None = None
-        self._handled_by: Counter[Actor] = Counter()
+        self._handled_by: Counter[Process] = Counter()
         self._strangers: list[object] = []  # what `handle` was given that is not a job
 
     @property
@@ -88,7 +90,7 @@ class Trial:
                 self._send_all()
                 work(self)
                 effects = self._count_effects() - earlier
-            except (Problem, TimeLimitExceeded, TooManySteps) as error:
+            except SPOILERS as error:
                 self.error = self.error or error
                 self.problem = self._explain(error, self.machine.running)
                 return self
@@ -97,37 +99,36 @@ class Trial:
             self.leftovers = self.machine.world.contents()
         return self
 
-    def _explain(self, error: BaseException, actor: Actor | None) -> str:
+    def _explain(self, error: BaseException, actor: Thread | None) -> str:
         who = actor.role if actor else ""
         return explain(error, who, self.program.words, self.program.time_limit)
 
     # Processes.
 
-    def run_process(self, main: Callable[[Actor], object]) -> bool:
+    def run_process(self, main: Callable[[Thread], object]) -> bool:
         """Run `main` alone, and say whether it reached its end without a crash."""
         program = self.program
-        actor = self.machine.run_alone("", main, program.variables if program.forgets else None)
+        process = self.machine.process("", program.variables if program.forgets else None)
+        self.machine.run_alone(process, as_a_worker(main))
         self.changed_a_variable |= program.variables.has_changed() or program.outside.has_changed()
-        self.require_sound(actor)
-        return not actor.crashed
+        self.require_sound(process)
+        return not process.crashed
 
-    def require_sound(self, actor: Actor) -> None:
-        if isinstance(actor.error, SystemExit) and actor.process != actor.number:
-            raise Problem(
-                f"{actor.role} keeps a subscription or a `db` from one call to the next, which a "
-                "test of two workers cannot follow"
-            )
-        if actor.error:
-            self.error = actor.error
-            raise Problem(self._explain(actor.error, actor))
-        if actor.number in self.machine.living:
-            raise Problem(f"{actor.role} never ended: it polls for something that never comes")
+    def require_sound(self, process: Process) -> None:
+        for thread in [process.main, *(t for t in self.machine.threads if t.process is process)]:
+            only_left = isinstance(thread.error, SystemExit) and thread is not process.main
+            if thread.error and not only_left:
+                self.error = thread.error
+                raise Problem(self._explain(thread.error, thread))
+        if process.alive:
+            role = process.main.role
+            raise Problem(f"{role} never ended: it waits for something that never comes")
 
     def restart_later(self) -> None:
         self.machine.pass_time(self.program.downtime, "restart")
 
     def send_until_a_crash(self, unsent: list[str]) -> bool:
-        def sender(actor: Actor) -> None:
+        def sender(actor: Thread) -> None:
             while unsent:
                 self.call(actor, "send", unsent.pop(0))
 
@@ -143,7 +144,7 @@ class Trial:
             return Counter(self.handled)
         counts: Counter[str] = Counter()
 
-        def observer(actor: Actor) -> None:
+        def observer(actor: Thread) -> None:
             effects = self.call(actor, "effects")
             if isinstance(effects, Mapping):
                 counts.update({job: int(times) for job, times in effects.items()})
@@ -160,51 +161,73 @@ class Trial:
 
     # What a process does. These run in its own thread.
 
-    def recover(self, actor: Actor) -> None:
+    def recover(self, actor: Thread) -> None:
         if "recover" in self.program.functions:
             self.call(actor, "recover")
 
-    def step(self, actor: Actor) -> bool:
+    def step(self, actor: Thread) -> bool:
         """Call `step`, and say whether it had work."""
-        clock, handled = self.machine.world.clock, self._handled_by[actor]
-        began = clock.ahead
-        worked = self.call(actor, "step", partial(self._handle, actor.process))
-        if not worked and self._handled_by[actor] == handled:
+        world, handled = self.machine.world, self._handled_by[actor.process]
+        began = world.now
+        worked = self.call(actor, "step", self._handle)
+        if not worked and self._handled_by[actor.process] == handled:
             return False
         self.busy_steps += 1
-        self.longest_step = max(self.longest_step, clock.ahead - began)
+        self.longest_step = max(self.longest_step, round(world.now - began, 1))
         return True
 
-    def call(self, actor: Actor, name: str, *arguments: object) -> Any:
+    def call(self, actor: Thread, name: str, *arguments: object) -> Any:
         actor.role, actor.leaves_endless_waits, result = name, True, None
         try:
-            result = self.program.functions[name](actor.db, actor.r, *arguments)
+            result = self.program.functions[name](actor.process.db, actor.process.r, *arguments)
         except BaseException:
-            if not actor.left_an_endless_wait and not self._strangers:
+            if not actor.dead and not self._strangers:
                 raise
-        if actor.left_an_endless_wait:  # as if the step had found nothing
-            actor.alive, actor.left_an_endless_wait, result = True, False, None
+        if actor.dead and not self.machine.is_over:  # it has left an endless wait
+            actor.come_back_from_idle()
+            result = None  # as if the step had found nothing
             if name != "step":
                 raise Problem(f"{name} never ended: it blocks with no timeout, and nothing comes")
+        actor.require_alive()
         if self._strangers:
             raise Problem(
                 f"{name} called handle({self.program.words.quote(self._strangers[0])}), but handle "
                 f"takes a job exactly as it was sent, such as {self.program.jobs[0]!r}"
             )
-        actor.require_alive()
+        if inspect.iscoroutine(result):
+            result.close()
+            actor.give_up(never_awaited(result))
         return result
 
-    def _handle(self, process: int, job: object) -> Any:
-        actor = next(actor for actor in reversed(self.machine.actors) if actor.process == process)
+    def _handle(self, job: object) -> Any:
+        actor = here.thread
+        assert actor, "`handle` belongs to a test that is over"
         actor.require_alive()
         if not isinstance(job, str) or job not in self.program.jobs:
             self._strangers.append(job)  # noted, not raised, because the step might catch it
             return None
         begins, ends = Handle(job, finished=False), Handle(job, finished=True)
         actor.step(begins, job, lambda: begins)
-        self._handled_by[actor] += 1
+        self._handled_by[actor.process] += 1
         self.handled.append(job)
         handler = self.program.functions.get("handler")
-        result = handler(actor.db, actor.r, job) if handler else None
+        result = handler(actor.process.db, actor.process.r, job) if handler else None
         actor.step(ends, job, lambda: ends)
         return result
+
+
+def as_a_worker(main: Callable[[Thread], object]) -> Callable[[], None]:
+    """A worker has no end in real life, so here its threads end when it does, unless they say."""
+
+    def run() -> None:
+        assert here.thread
+        here.thread.daemon = True
+        main(here.thread)
+        let_its_threads_work(here.thread)
+
+    return run
+
+
+def let_its_threads_work(actor: Thread) -> None:
+    if len(actor.process.threads) > 1:
+        actor.idle(0)

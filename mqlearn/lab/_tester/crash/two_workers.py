@@ -11,14 +11,16 @@ from functools import partial
 from mqlearn.lab._tester.crash.one_worker import MOST_RUNS
 from mqlearn.lab._tester.crash.record import WORKERS, again, record
 from mqlearn.lab._tester.crash.run import CrashRun
-from mqlearn.lab._tester.crash.trial import Program, Trial
-from mqlearn.lab._tester.machine.actor import Actor
+from mqlearn.lab._tester.crash.trial import Program, Trial, as_a_worker
+from mqlearn.lab._tester.machine.actor import Process
+from mqlearn.lab._tester.machine.errors import StartAgain
 from mqlearn.lab._tester.machine.events import Handle, Point
-from mqlearn.lab._tester.machine.machine import Plan, Rerun
-from mqlearn.lab._tester.machine.polling import FoundPolling
+from mqlearn.lab._tester.machine.machine import Findings
+from mqlearn.lab._tester.machine.plan import Plan, Rerun
+from mqlearn.lab._tester.machine.thread import Thread
 from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.search import NothingNew, NotRepeatable, Route, Search
-from mqlearn.lab._tester.trouble import NOT_REPEATABLE, THREADS_RACED, Problem
+from mqlearn.lab._tester.trouble import NOT_REPEATABLE
 
 _EXTRA_TURNS = 2
 
@@ -30,7 +32,7 @@ class TwoWorkers:
         self.tried = 0
         self.cut_a_tug_of_war = False
         self._program, self._earlier = replace(program, forgets=True), earlier
-        self._polls: set[Hashable] = set()
+        self._findings = Findings()
         self._crash_points: dict[Point, None] = {}  # a set that keeps its order
         self._first_to_reach: dict[Hashable, object] = {}
 
@@ -38,7 +40,7 @@ class TwoWorkers:
         while True:
             try:
                 return list(self._runs(world))
-            except FoundPolling:
+            except StartAgain:
                 continue
             except NotRepeatable:
                 return [self._no_verdict(NOT_REPEATABLE)]
@@ -80,13 +82,14 @@ class TwoWorkers:
                 self._note_crash_points(trial)
 
         def play_again(world: World) -> Trial:
-            plan = Rerun(route.faults, 0, route.order)
+            plan = Rerun(route.faults, route.order)
             return self._new_trial(world, plan).run(partial(self._rounds, None))
 
-        return record(trial, partial(again, self._program, play_again, exact=True))
+        return record(trial, partial(again, self._program, play_again))
 
     def _new_trial(self, world: World, plan: Plan) -> Trial:
-        trial = Trial(self._program, world, plan, self._polls)
+        trial = Trial(self._program, world, plan, self._findings)
+        trial.machine.slow_subscriptions = True
         trial.machine.shared = self._program.outside
         return trial
 
@@ -95,27 +98,31 @@ class TwoWorkers:
         # the same as a crash after the last change.
         for event in trial.events:
             handled = isinstance(event.what, Handle) and event.what.finished
-            if event.actor == WORKERS[0] and event.point and (handled or event.footprint.changes):
+            if (
+                event.actor.startswith(WORKERS[0])
+                and event.point
+                and (handled or event.footprint.changes)
+            ):
                 self._crash_points[event.point._replace(side="after")] = None
 
     def _rounds(self, route: Route | None, trial: Trial) -> None:
         program, machine = trial.program, trial.machine
         tries = (*program.idle_tries, False)
         memories, starting, idle_rounds = [program.variables] * 2, True, 0
-        workers: list[Actor] = []
+        workers: list[Process] = []
         for _ in range(program.most_steps + len(tries)):
-            busy: list[Actor] = []  # a worker for each call of `step` that had work
-            main = partial(self._work, trial, route, starting, busy)
-            workers = [
-                machine.start(name, main, memories[n], None if starting else workers[n])
-                for n, name in enumerate(WORKERS)
-            ]
+            busy: list[Thread] = []  # a worker for each call of `step` that had work
+            earlier, workers = workers, [*map(machine.process, WORKERS, memories)]
+            for worker, same in zip(workers, [] if starting else earlier, strict=False):
+                worker.r, worker.number = same.r, same.number
+            for worker in workers:
+                machine.start(
+                    worker, as_a_worker(partial(self._work, trial, route, starting, busy))
+                )
             machine.run()
             for worker in workers:
                 trial.require_sound(worker)
-                if worker.threads_raced:
-                    raise Problem(THREADS_RACED.format(worker.role))
-            memories = [machine.variables_of(worker) for worker in workers]
+            memories = [machine.variables_of(worker) or program.variables for worker in workers]
             starting = any(worker.crashed for worker in workers)
             idle_rounds = 0 if busy or starting else idle_rounds + 1
             if starting:
@@ -132,7 +139,7 @@ class TwoWorkers:
         raise program.never_empty()
 
     def _work(
-        self, trial: Trial, route: Route | None, starting: bool, busy: list[Actor], actor: Actor
+        self, trial: Trial, route: Route | None, starting: bool, busy: list[Thread], actor: Thread
     ) -> None:
         if starting:
             trial.recover(actor)
@@ -145,7 +152,7 @@ class TwoWorkers:
                 route.horizon = len(route.order)
         raise trial.program.never_empty()
 
-    def _finds_work_later(self, trial: Trial, actor: Actor) -> bool:
+    def _finds_work_later(self, trial: Trial, actor: Thread) -> bool:
         """The other worker's job may outlast its lease, so look again just before it would end."""
         seconds = self._earlier[0]._longest_step
         if not seconds:
@@ -157,11 +164,11 @@ class TwoWorkers:
         """Many orders end a round in the same state. Only the first to get there need go on."""
         machine = trial.machine
         to_come = None if trial.crashes else next(iter(route.faults), None)
-        if to_come and to_come.actor < len(machine.actors):
+        if to_come and to_come.actor[0] < len(machine.processes):
             raise NothingNew  # in this order, the worker never got to that crash point
         outside = machine.shared and machine.shared.state()
         handled = frozenset(Counter(trial.handled).items())
-        when = to_come and len(machine.actors)
+        when = to_come and len(machine.processes)
         state = (machine.world.state(), outside, handled, mind, to_come, when)
         me = (route.faults, route.order.copy())
         if self._first_to_reach.setdefault(state, me) != me:

@@ -1,4 +1,4 @@
-"""What both testers run on: a world, actors that stop before each step, and a record of events.
+"""The simulator: one scheduler and one clock, for the testers, the stages, the drills and judges.
 
-Read `events` first, then `machine`, then `actor`.
+Read `events` first, then `machine`, then `actor`. docs/simulator.md has the rules.
 """

@@ -1,344 +1,304 @@
-"""An actor: a pretend process, whose thread stops before each step until it is told to move.
+"""An actor is whatever takes steps: a thread, an asyncio task, or a SUBSCRIBE on its way.
 
-A dead one is unwound by SystemExit, which passes `except Exception` and ends a thread in silence.
-It must be SystemExit itself: for a subclass, a thread prints a traceback.
+It asks for a step, and stands. When the machine moves it, it tries the step. If that would block,
+it stands again, until something changes or its time is up.
 """
 
+import math
+import random
 import sys
-import threading
-from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from queue import SimpleQueue
-from random import Random
+from functools import cached_property
 from types import FrameType
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple
 
-from mqlearn.connection import RedisClient
-from mqlearn.lab._tester.machine.clock import Clock
-from mqlearn.lab._tester.machine.events import (
-    Blocked,
-    Command,
-    Crash,
-    Event,
-    Fault,
-    Happening,
-    LostReply,
-    Point,
-    ReadClock,
-    Side,
-    Site,
-    Sleep,
-    Step,
-)
-from mqlearn.lab._tester.machine.footprint import Footprint, Shared, Things, Touches
-from mqlearn.lab._tester.machine.helpers import Helpers
-from mqlearn.lab._tester.machine.polling import FoundPolling, Polling
+from mqlearn.lab._tester.machine import events as kinds
+from mqlearn.lab._tester.machine.errors import NoVerdict, TooManySteps
+from mqlearn.lab._tester.machine.events import ActorId, Event, Point, Site, Step
+from mqlearn.lab._tester.machine.footprint import NO_FOOTPRINT, NOTHING, LockNumber, Shared, Things
+from mqlearn.lab._tester.machine.memory import Memory
+from mqlearn.lab._tester.machine.polling import Polling
 
-S = TypeVar("S", bound=Step)
 MOST_STEPS = 2000  # of one actor in one run, not counting polls
-_MOST_REFUSALS = 20  # a dead process that tries to act more often than this is in a loop
-_this_thread = threading.local()
+_LOCAL_STEP = 1 / 20  # what a step that stays inside its process counts for
+_STEPS_THAT_NEED_A_PAUSE = 50
+_MOST_SHORT_SLEEPS = 2
 
 
-@dataclass
-class Stage:
-    """What the actors of one run have in common."""
+@dataclass(eq=False)
+class Process:
+    """Its threads live and die together."""
 
-    clock: Clock
-    pool: object  # the connections to the Redis under test
-    touches: Touches  # of the step that is running
-    faults: dict[Point, Fault]
-    polls: set[Hashable] | None  # None if nobody else could end a poll, so that it need not stand
-    clock_reads_are_steps: bool = False  # so that a freeze can come on either side of one
-    alone: bool = False  # with nobody to take turns with, an actor stops only if it has to wait
-    events: list[Event] = field(default_factory=list)
-    era: int = 0
-    # What has been waited for with a timeout. A freeze races with whoever would end such a wait.
-    awaited: set[Hashable] = field(default_factory=set)
+    name: str
+    number: int
+    variables: Memory | None  # if it has its own; otherwise it shares everybody's
+    locks: dict[int, Any]  # what is known of each lock, event and queue, by the object's id
+    r: Any = None
+    db: Any = None
+    alive: bool = True
+    crashed: bool = False
+    frozen: bool = False
+    threads: list[Any] = field(default_factory=list)  # those that have not ended
+    main: Any = None
+    thread_variables: Memory | None = None  # those that it has handed to its threads
+    sessions: dict[Any, Any] = field(default_factory=dict)  # with Redis, by connection
+    steps: int = 0
+    loses_reply_of: int | None = None  # one of those steps
+    injected_error: Exception | None = None
+    clock_error: float = 0  # how far its own clock is ahead of the server's
+    changed_at: float = 0  # when it last changed anything
 
 
 class Wait(NamedTuple):
     """Why an actor cannot move: it needs one of `on` to change, or the clock to reach `until`."""
 
-    on: Things = frozenset()
+    on: Things = NOTHING
     until: float | None = None
+    began: float = 0
     asleep: bool = False
     polling: bool = False
 
-    def times_out_by(self, now: float) -> bool:
-        return not (self.asleep or self.polling) and self.until is not None and self.until <= now
-
 
 class WouldBlock(Exception):
-    """A step cannot be taken yet. If `timeout` runs out first, it ends as `timed_out`."""
+    """A step cannot be taken yet. If `timeout` runs out first, it ends as `timed_out`.
 
-    def __init__(self, timed_out: Step, timeout: float | None) -> None:
-        self.timed_out, self.timeout = timed_out, timeout
+    It is tried again when one of `on` changes, or else something that it read.
+    """
 
-
-class ReplyLost(Exception):
-    """The step was taken, and its caller is not to know."""
+    def __init__(self, timed_out: Step, timeout: float | None, on: Things = NOTHING) -> None:
+        self.timed_out, self.timeout, self.on = timed_out, timeout, on
 
 
 class Actor:
-    r: RedisClient
-    db: Any
-
-    def __init__(self, name: str, number: int, stage: Stage) -> None:
-        self.name, self.number, self.stage = name, number, stage
-        self.role, self.process = name, number
-        self.alive = True
-        self.crashed = self.used_another_redis = self.threads_raced = self.found_polling = False
-        self.result: Any = None
-        self.error: BaseException | None = None
-        self.injected_error: Exception | None = None
-        # A worker that blocks with no timeout is not stuck, only idle. It leaves that call.
-        self.leaves_endless_waits = self.left_an_endless_wait = False
-        self.next_step: Event | None = None
+    def __init__(self, machine: Any, process: Process, id: ActorId, name: str) -> None:
+        self.machine, self.process, self.id = machine, process, id
+        self.name = self.column = self.role = name
+        self.thread: Any = None  # the one that runs its code, if it has any
+        self.next_step = Event(kinds.Start(), name, name)
+        self.outcome: Any = None  # the step, once it has been taken
         self.wait: Wait | None = None
-        self.timed_out = False
-        self.touched = Touches()  # in this move
-        self.polling = None if stage.polls is None else Polling(stage.polls)
-        self.dice = Random(number) if stage.clock.stands_still else None
-        self.draws = 0  # the random choices that Redis has made for it
-        # The machine and the actor take turns, by way of these two.
-        self.go: SimpleQueue[None] = SimpleQueue()
-        self.stopped: SimpleQueue[bool] = SimpleQueue()  # True when it has ended
-        self.helpers = Helpers(stage.clock, lambda: self.stopped.put(False))
-        self.lock = threading.RLock()  # held by whichever of its threads is at a step
-        self.thread = threading.current_thread()
-        self.steps_taken: Counter[bool] = Counter()  # by `Point.in_main_thread`
-        self._refusals = 0
+        self.waited: Wait | None = None  # the same, but it stays when the wait is over
+        # A worker that blocks with no timeout is not stuck, only idle. It leaves that call.
+        self.leaves_endless_waits = self.is_leaving = False
+        self.blocked = self.timed_out = self.reply_lost = False
+        self.polling = None if machine.findings is None else Polling(machine.findings.polls)
+        self.steps_taken = self.children = self.draws = self.locks_held = 0
+        self.timeouts_in_a_row = 0
+        self.steps_in_a_row = 0.0  # with no real wait between them
+        self.noticed_at = 0.0  # when something that it polls last changed
+        self._work_done = 0.0
+        self._take: Callable[[], Step] | None = None
+        self._identity: Hashable = None
+        self._blocked_until: Wait | None = None
+        self._short_sleeps = (-1, 0)  # an era, and how many it has cut short in that
 
-    # Its threads.
+    @cached_property
+    def dice(self) -> random.Random:
+        """Its luck differs from the others', but not from run to run."""
+        return random.Random(hash((self.machine.seed, *self.id)))
 
-    @staticmethod
-    def current() -> "Actor | None":
-        return getattr(_this_thread, "actor", None)
+    def child(self, kind: Callable[..., Any], column: str | None = None) -> Any:
+        self.children += 1
+        name = f"{self.name}/{self.children}"
+        child = kind(self.machine, self.process, (*self.id, self.children), name)
+        child.role, child.steps_in_a_row = self.role, self.steps_in_a_row + 1
+        child.column = column or (name if self.machine.exhaustive else self.column)
+        self.machine.touched.writes.add(("started", child.id))
+        return child
 
-    @property
-    def in_main_thread(self) -> bool:
-        return threading.current_thread() is self.thread
+    # Asking for a step.
 
-    def start(self, main: Callable[["Actor"], object]) -> None:
-        self.thread = threading.Thread(target=self._live, args=[main], name=self.name, daemon=True)
-        self.thread.start()
-
-    def _live(self, main: Callable[["Actor"], object]) -> None:
-        _this_thread.actor = self
-        try:
-            self.result = main(self)
-        except BaseException as error:
-            if self.alive:  # what the dead raise as they unwind is of no account
-                self.error = error
-        finally:
-            self.stopped.put(True)
-
-    def start_helper(self, thread: Any, start: Callable[[threading.Thread], None]) -> None:
-        run = thread.run
-
-        def run_as_helper() -> None:
-            _this_thread.actor = self
-            try:
-                run()
-            except SystemExit:
-                pass  # it has died with its actor
-            finally:
-                self.helpers.pause()
-
-        thread.run = run_as_helper
-        self.helpers.start(thread, start)
-
-    # Its steps.
-
-    def step(self, step: S, subject: Hashable, take: Callable[[], S]) -> S:
-        """Stop until it is our move, and then `take` the step, and return it with its outcome.
-
-        `subject` tells apart the steps that one line of code can take, such as by their keys.
-        """
-        self.require_alive()
-        if self.helpers.has_the_turn is threading.current_thread():
-            return self._step_at_once(take)
-        if not self.in_main_thread:
-            self.helpers.pause()
-        if not self.lock.acquire(blocking=False):
-            self.threads_raced = True
-            self.lock.acquire()
-        try:
-            if not self.in_main_thread and self.stage.clock.stands_still:
-                self.helpers.let_settle(self.thread)
-            self.require_alive()
-            return self._step_in_turn(step, subject, take)
-        finally:
-            self.lock.release()
-
-    def sleep(self, seconds: float) -> None:
-        until = self.stage.clock.ahead + seconds
-        self.step(Sleep(seconds), None, lambda: Sleep(seconds, self.stage.clock.ahead < until))
-
-    def idle(self, seconds: float) -> None:
-        """Unlike a sleep, this is no step, and always lasts its time."""
-        self._stand(Wait(until=self._in(seconds)))
-
-    def read_clock(self) -> None:
-        def take() -> ReadClock:
-            self.stage.touches.reads.add(Shared.CLOCK)
-            return ReadClock()
-
-        if self.stage.clock_reads_are_steps and self.in_main_thread and self.alive:
-            self.step(ReadClock(), None, take)
-
-    def _step_in_turn(self, step: S, subject: Hashable, take: Callable[[], S]) -> S:
-        main, site = self.in_main_thread, site_of_caller()
-        before = Point(self.number, self.steps_taken[main], "before", main)
-        event = self.next_step = Event(step, self.name, self.role, site, point=before)
-        if self.stage.faults.get(before) == "crash":
-            self._crash("before", event)
-        # Code objects are slow to hash, so they go by their ids.
-        identity = (*[(id(code), offset) for code, offset in site], subject)
-        self._stand(self._wait_before(step, identity))
-        step, footprint = self._take_when_possible(event, take)
-        reply = step.reply if isinstance(step, Command) else None
-        if self.polling and self.polling.note(identity, footprint, reply):
-            return step
-        self.steps_taken[main] += 1
-        event = self._record(event, step, footprint)
-        fault = self.stage.faults.get(before._replace(side="after"))
-        if fault == "crash":
-            self._crash("after", event)
-        if fault == "lost-reply" and isinstance(step, Command):
-            self._record(event._replace(point=None), LostReply())
-            raise ReplyLost
-        return step
-
-    def _wait_before(self, step: Step, identity: Hashable) -> Wait | None:
+    def ask(self, step: Step, subject: Hashable, take: Callable[[], Step]) -> None:
+        """`subject` tells apart the steps that one line of code can take, such as by their keys."""
+        machine, is_local = self.machine, isinstance(step, kinds.Sync | kinds.Start)
+        point = None if is_local else Point(self.id, self.steps_taken, "before")
+        site = site_of_caller() if machine.exhaustive or not is_local else ()
+        self.next_step = Event(step, self.column, self.role, site, point=point)
+        self._take, self.outcome, self._blocked_until = take, None, None
+        self.blocked = self.timed_out = self.reply_lost = self.is_leaving = False
+        if self._work_done > machine.most_steps:
+            machine.stop(TooManySteps(self.next_step))
+        if machine.faults and machine.faults.get(point) == "crash":
+            machine.crash(self, "before")
+            return
         if self.polling:
-            try:
-                must_stand = self.polling.must_stand_before(identity)
-            except FoundPolling:
-                self.found_polling = True
-                self._die()
-            if identity in self.polling.polls:
-                self.polling.owe(step.seconds if isinstance(step, Sleep) else 0)
+            # Code objects are slow to hash, so they go by their ids.
+            self._identity = (*[(id(code), offset) for code, offset in site], subject)
+        self.stand(self._wait_before(step))
+
+    def ask_to_sleep(self, seconds: float) -> None:
+        world = self.machine.world
+        until, step = world.now + seconds, kinds.Sleep(seconds)
+        self.ask(step, None, lambda: kinds.Sleep(seconds, cut_short=world.now < until - 1e-6))
+
+    def ask_to_wait(self, seconds: float | None, on: Things = NOTHING) -> None:
+        """This is no step, and its time is never cut short."""
+        self._take, self.outcome, self.blocked, self.timed_out = None, None, False, False
+        self.stand(self._for(seconds, on))
+
+    def stand(self, wait: Wait | None) -> None:
+        self.wait = self.waited = wait
+        if self.process.alive:
+            self.machine.standing[self.id] = self
+
+    def _wait_before(self, step: Step) -> Wait | None:
+        seconds = step.seconds if isinstance(step, kinds.Sleep) else None
+        if self.polling:
+            must_stand = self._must_stand(self.polling)
+            if self._identity in self.polling.polls:
+                self.polling.sleep_owed += seconds or 0
                 if not must_stand:
                     return None
-                return Wait(self.polling.watches, self._in(self.polling.pause()), polling=True)
-        return Wait(until=self._in(step.seconds), asleep=True) if isinstance(step, Sleep) else None
+                return self._for(self.polling.pause(), self.polling.watches)._replace(polling=True)
+        if seconds is not None:
+            return self._for(seconds)._replace(asleep=self._may_cut_a_sleep_short())
+        if not self.polling and self.steps_in_a_row > _STEPS_THAT_NEED_A_PAUSE:
+            return self._for(0)  # the clock moves only while all wait, so a busy loop has to wait
+        return None
 
-    def _take_when_possible(self, event: Event, take: Callable[[], S]) -> tuple[S, Footprint]:
-        wait = None
-        while True:
-            blocked = None
+    def _must_stand(self, polling: Polling) -> bool:
+        try:
+            return polling.must_stand_before(self._identity, self.locks_held > 0)
+        except Exception as start_again:
+            self.machine.stop(start_again)
+            return False
+
+    def _may_cut_a_sleep_short(self) -> bool:
+        """A heartbeat's loop has no end, so only a main thread's sleeps can all be cut short."""
+        era, count = self._short_sleeps
+        self._short_sleeps = self.machine.era, count + 1 if era == self.machine.era else 1
+        is_main = self is self.process.main
+        return bool(self.polling) and (is_main or self._short_sleeps[1] <= _MOST_SHORT_SLEEPS)
+
+    def _for(self, seconds: float | None, on: Things = NOTHING) -> Wait:
+        now = self.machine.world.now
+        if seconds is None or seconds == math.inf:
+            return Wait(on, None, now)
+        self.machine.touched.reads.add(Shared.CLOCK)
+        return Wait(on, round(now + max(seconds, 0), 6), now)
+
+    # Time.
+
+    def due(self) -> float:
+        """Return when its wait ends. A loop that keeps waking for nothing wakes ever less often."""
+        wait = self.wait
+        assert wait
+        if wait.until is None:
+            return math.inf
+        hurry = self.steps_in_a_row - _STEPS_THAT_NEED_A_PAUSE
+        if wait.polling:
+            longest, quiet_since = 3600.0, self.noticed_at
+        elif not self.polling and (self.timeouts_in_a_row > 10 or hurry > 0):
+            longest, quiet_since = self.machine.slack(self), self.process.changed_at
+        else:
+            return wait.until
+        stride = max(0.001, 0.05 * (wait.began - quiet_since), min(0.0005 * hurry, 0.03))
+        return max(wait.until, round(wait.began + min(stride, longest), 6))
+
+    def end_wait(self, timed_out: bool) -> None:
+        wait, self.wait, self.timed_out = self.wait, None, timed_out
+        assert wait
+        self.timeouts_in_a_row = self.timeouts_in_a_row + 1 if timed_out else 0
+        if timed_out and wait.until is not None and wait.until - wait.began >= 0.01:
+            self.steps_in_a_row = 0
+
+    # Taking the step.
+
+    @property
+    def has_asked_for_a_step(self) -> bool:
+        return self._take is not None
+
+    @property
+    def needs_no_choice(self) -> bool:
+        """Whether it goes on at once, in a run that does not try every order."""
+        is_local = isinstance(self.next_step.what, kinds.Sync | kinds.Start | kinds.Sleep)
+        return is_local or self.blocked or self._take is None
+
+    def take_step(self) -> bool:
+        """Try the step, and say whether the actor's code can go on."""
+        machine = self.machine
+        del machine.standing[self.id]
+        self.wait = None  # if it had one, it is a sleep that is cut short
+        if self._take and not self._try(self._take):
+            return False
+        self._take, self.blocked = None, False
+        if self.process.frozen:
+            self.stand(None)
+        return self.process.alive and not self.process.frozen
+
+    def _try(self, take: Callable[[], Step]) -> bool:
+        machine, event, blocked = self.machine, self.next_step, None
+        if not self.blocked and event.point and not isinstance(event.what, kinds.Sleep):
+            self.process.steps += 1
+            machine.world.now += machine.step_takes
+        if self.blocked and self.timed_out and self.is_leaving:
+            return True
+        if self.blocked and self.timed_out:
+            assert self._blocked_until
+            footprint = NO_FOOTPRINT._replace(reads=self._blocked_until.on)
+        else:
             try:
-                step = take()
+                self.outcome = machine.world.run_step(self, take)
             except WouldBlock as error:
                 blocked = error
+            except NoVerdict as error:
+                machine.stop(error)
+                return False
             finally:
-                footprint = self.stage.touches.take()
-                self.touched.add(footprint)
-            if not blocked:
-                return step, footprint
-            endless = blocked.timeout is None
-            if wait is None:
-                self._record(event, Blocked(blocked.timed_out, endless), footprint)
-                timeout = 0 if endless and self.leaves_endless_waits else blocked.timeout
-                wait = Wait(footprint.reads - {Shared.CLOCK}, self._in(timeout))
-                self.stage.awaited |= frozenset() if endless else wait.on
-            self._stand(wait)
-            if self.timed_out and endless:
-                self.alive, self.left_an_endless_wait = False, True
-                raise SystemExit
-            if self.timed_out:
-                return blocked.timed_out, Footprint(footprint.reads)  # type: ignore[return-value]
+                footprint = machine.world.touches.take()
+                machine.touched.add(footprint)
+        if blocked:
+            self._block(blocked, footprint)
+            return False
+        self._record(footprint)
+        return True
 
-    def _step_at_once(self, take: Callable[[], S]) -> S:
-        """A helper whose rest is over needs no leave: nobody else can move just now."""
-        try:
-            step = take()
-        except WouldBlock as blocked:
-            step = blocked.timed_out  # type: ignore[assignment]
-        footprint = self.stage.touches.take()
-        self.touched.add(footprint)
-        self._record(Event(step, self.name, self.role, site_of_caller()), step, footprint)
-        return step
+    def _block(self, blocked: WouldBlock, footprint: Any) -> None:
+        if not self.blocked:
+            self.blocked, self.outcome = True, blocked.timed_out
+            on = blocked.on or footprint.reads - {Shared.CLOCK, Shared.NEW_OBJECT}
+            on_redis = isinstance(self.outcome, kinds.Command | kinds.Listen)
+            self.is_leaving = self.leaves_endless_waits and on_redis and blocked.timeout is None
+            self._blocked_until = self._for(0 if self.is_leaving else blocked.timeout, on)
+            if blocked.timeout is not None:
+                self.machine.awaited |= on
+            if not (self.polling and self._identity in self.polling.polls):
+                what = kinds.Blocked(blocked.timed_out, blocked.timeout is None)
+                self.machine.record(self.next_step, what, footprint)
+        self.stand(self._blocked_until)
 
-    def _stand(self, wait: Wait | None) -> None:
-        self.wait, self.timed_out = wait, False
-        if wait or not self.stage.alone or self.steps_taken.total() > MOST_STEPS:
-            self.stopped.put(False)
-            self.go.get()
-        self.require_alive()
-        if wait:
-            self.touched.reads |= wait.on | {Shared.CLOCK}
-            if wait.asleep:
-                self.touched.writes.add(Shared.WHO_IS_AWAKE)
-
-    def _in(self, seconds: float | None) -> float | None:
-        if seconds is None:
-            return None
-        self.touched.reads.add(Shared.CLOCK)
-        return self.stage.clock.ahead + seconds
-
-    def _record(self, like: Event, what: Happening, footprint: Footprint | None = None) -> Event:
-        event = like._replace(what=what, footprint=footprint or Footprint(), era=self.stage.era)
-        self.stage.events.append(event)
-        return event
-
-    # Its end.
-
-    def _crash(self, side: Side, event: Event) -> NoReturn:
-        self.note_crash(side, event)
-        self._die()
-
-    def note_crash(self, side: Side, event: Event) -> None:
-        self.crashed = True
-        self._record(event._replace(point=None), Crash(side, event.what))  # type: ignore[arg-type]
-
-    def _die(self) -> NoReturn:
-        self.alive = False
-        self.helpers.dismiss()
-        raise SystemExit
-
-    def kill(self) -> None:
-        """Allow no more actions. If it is standing at a step, that step raises SystemExit."""
-        self.alive = self.left_an_endless_wait = False
-        self.helpers.dismiss()
-        self.go.put(None)
-
-    def require_alive(self) -> None:
-        if self.alive:
+    def _record(self, footprint: Any) -> None:
+        machine, event, step = self.machine, self.next_step, self.outcome
+        changed = any(not isinstance(thing, LockNumber) for thing in footprint.changes)
+        if changed:
+            self.process.changed_at = self.noticed_at = machine.world.now
+        weight = 1 if event.point else _LOCAL_STEP
+        self.steps_in_a_row = 0 if isinstance(step, kinds.Note) else self.steps_in_a_row + weight
+        if self.polling:
+            seen = getattr(step, "reply", None) or getattr(step, "outcome", None)
+            looked_at = {thing for thing in footprint.reads if not isinstance(thing, LockNumber)}
+            if self.polling.note(self._identity, frozenset(looked_at), changed, seen):
+                return
+        self._work_done += weight
+        event = machine.record(event, step, footprint)
+        if not event.point:
             return
-        self._refusals += 1
-        if self._refusals > _MOST_REFUSALS:
-            _raise_in_the_except_block()
-        raise SystemExit
+        self.steps_taken += 1
+        fault = machine.faults and machine.faults.get(event.point._replace(side="after"))
+        if fault == "crash":
+            self.next_step = event
+            machine.crash(self, "after")
+        elif fault == "lost-reply" or self.process.steps == self.process.loses_reply_of:
+            self.reply_lost = isinstance(step, kinds.Command)
+            if self.reply_lost:
+                machine.record(event._replace(point=None), kinds.LostReply())
 
 
 def site_of_caller() -> Site:
     calls = []
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(3)
     while frame:
         calls.append((frame.f_code, frame.f_lasti))
         frame = frame.f_back
     return tuple(calls)
-
-
-def _raise_in_the_except_block() -> None:
-    """End a loop that catches everything and tries again, as `while True:` with `except:` does.
-
-    A trace function, the hook that debuggers use, raises at the next line of the worker's code.
-    That line belongs to the `except` block, which its own `try` does not protect.
-    """
-
-    def raise_exit(frame: FrameType, event: str, _: object) -> Any:
-        if event == "line":
-            raise SystemExit
-        return raise_exit
-
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if not frame.f_globals.get("__name__", "").startswith(("redis.", "mqlearn.", "threading")):
-            frame.f_trace = raise_exit
-        frame = frame.f_back
-    sys.settrace(lambda *_: None)

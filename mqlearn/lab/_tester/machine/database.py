@@ -1,4 +1,4 @@
-"""An ordinary SQLite connection, whose every statement is a step of its actor."""
+"""An ordinary SQLite connection, whose every statement is a step."""
 
 import sqlite3
 import tempfile
@@ -7,16 +7,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from mqlearn.lab._tester.machine.actor import Actor, WouldBlock
+from mqlearn.lab._tester.machine.actor import Process, WouldBlock
+from mqlearn.lab._tester.machine.errors import NoVerdict
 from mqlearn.lab._tester.machine.events import Statement
-from mqlearn.lab._tester.machine.footprint import Shared
+from mqlearn.lab._tester.machine.footprint import Shared, Touches
+from mqlearn.lab._tester.machine.thread import Thread, here
 
 _BUSY_TIMEOUT = 5  # how long sqlite3 waits for another connection's lock, unless told otherwise
 _NO_POWER_CUTS = "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY"
 
 
 class Disk:
-    """The database file. Each actor has a connection of its own, and SQLite does the locking."""
+    """The database file. Each process has a connection of its own, and SQLite does the locking."""
 
     def __init__(self, schema: str) -> None:
         self._empty = sqlite3.connect(":memory:")
@@ -62,20 +64,29 @@ class Disk:
 class Database(sqlite3.Connection):
     """sqlite3's shortcuts call its C code directly, so each is routed through `_Cursor` here."""
 
-    def __init__(self, disk: Disk, actor: Actor) -> None:
+    def __init__(self, disk: Disk, process: Process) -> None:
         super().__init__(disk.path, timeout=0, check_same_thread=False)
         sqlite3.Cursor(self).executescript(_NO_POWER_CUTS)
-        self.disk, self.actor = disk, actor
+        self.disk, self.process = disk, process
         self.lock_held: Literal["read", "write"] | None = None
 
-    def hang_up(self) -> None:
+    def thread(self) -> Thread:
+        """Return the thread that is calling, if it may."""
+        if not (thread := here.thread):
+            raise sqlite3.ProgrammingError("this database belongs to a test that is over")
+        thread.require_alive()
+        if not self.process.alive:
+            thread.give_up(NoVerdict("it keeps `db` from one call to the next"))
+        return thread
+
+    def hang_up(self, touches: Touches) -> None:
         if self.in_transaction:
-            self.actor.touched.change(Shared.SQLITE)  # its locks are free again
+            touches.change(Shared.SQLITE)  # its locks are free again
         super().rollback()
         super().close()
 
     def cursor(self, factory: Any = None) -> Any:
-        self.actor.require_alive()
+        self.thread()
         cursor = super().cursor(_Cursor)
         cursor.row_factory = self.row_factory
         return cursor
@@ -90,22 +101,22 @@ class Database(sqlite3.Connection):
         return self.cursor().executescript(script)
 
     def commit(self) -> None:
-        self.actor.require_alive()
+        self.thread()
         if self.in_transaction:
             self.execute("COMMIT")
 
     def rollback(self) -> None:
-        self.actor.require_alive()
+        self.thread()
         if self.in_transaction:
             self.execute("ROLLBACK")
 
     def close(self) -> None:
-        self.rollback()  # it stays open for the actor's next call
+        self.rollback()  # it stays open for the next call
 
     def __exit__(self, kind: object, *_: object) -> Literal[False]:
         if kind is None:
             self.commit()
-        elif self.actor.alive:
+        elif here.thread and not here.thread.dead:
             self.rollback()
         return False
 
@@ -135,7 +146,7 @@ class _Cursor(sqlite3.Cursor):
             for statement in _statements(script):
                 self.execute(statement)
         finally:
-            if db.actor.alive:
+            if db.process.alive:
                 db.isolation_level = level
         return self
 
@@ -153,14 +164,14 @@ class _Cursor(sqlite3.Cursor):
 
     def _step(self, run: Callable[[str, Any], object], sql: str, parameters: Any) -> Self:
         step = Statement(sql, parameters)
-        step = self.connection.actor.step(step, sql, lambda: self._take(run, sql, parameters))
+        step = self.connection.thread().step(step, sql, lambda: self._take(run, sql, parameters))
         if isinstance(step.outcome, Exception):
             raise step.outcome
         return self
 
     def _take(self, run: Callable[[str, Any], object], sql: str, parameters: Any) -> Statement:
         db = self.connection
-        touches, was_open, changes = db.actor.stage.touches, db.in_transaction, db.total_changes
+        touches, was_open, changes = here.world.touches, db.in_transaction, db.total_changes
         touches.reads.add(Shared.SQLITE)
         outcome: Any
         try:

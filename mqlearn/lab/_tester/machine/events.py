@@ -8,21 +8,18 @@ from mqlearn.lab._tester.machine.footprint import Footprint
 
 Commands = list[list[str]]  # one command, or a transaction from MULTI to EXEC
 Site = tuple[tuple[CodeType, int], ...]  # the calls that led to a step, innermost first
+# (2,) is the third process's main thread, and (2, 0) the first thread that that one starts.
+ActorId = tuple[int, ...]
 Side = Literal["before", "after"]
 Fault = Literal["crash", "freeze", "lost-reply"]
 
 
 class Point(NamedTuple):
-    """A place for a fault: on one side of an actor's step.
+    """A place for a fault: on one side of an actor's step."""
 
-    Steps of the threads that an actor starts are counted apart, so that their timing cannot shift
-    the rest.
-    """
-
-    actor: int
+    actor: ActorId
     step: int
     side: Side
-    in_main_thread: bool = True
 
 
 # The steps. An actor stops before each of these.
@@ -67,6 +64,24 @@ class ReadClock:
 
 
 @dataclass(frozen=True)
+class Start:
+    """A thread begins. A process may begin some seconds `late`."""
+
+    late: float = 0
+
+
+@dataclass(frozen=True)
+class Sync:
+    """Threads meet: at a lock, an event or a queue, by `join`, or at an attribute."""
+
+    text: str
+    outcome: str = ""
+
+
+WAIT_FOR_AN_EVENT = Sync("wait for an event")  # with a timeout, people use it as a sleep
+
+
+@dataclass(frozen=True)
 class Note:
     """Something that is told in the words of whoever made it happen."""
 
@@ -74,7 +89,7 @@ class Note:
     is_a_fault: bool = False
 
 
-Step = Command | Listen | Statement | Handle | Sleep | ReadClock | Note
+Step = Command | Listen | Statement | Handle | Sleep | ReadClock | Start | Sync | Note
 
 
 # What befalls an actor, or the world.
@@ -120,9 +135,9 @@ Happening = Step | Blocked | Crash | LostReply | Uncommitted | Ended | TimePasse
 
 class Event(NamedTuple):
     what: Happening
-    actor: str = ""
+    actor: str = ""  # its column in a story
     role: str = ""  # which of its functions the actor was in
     site: Site = ()
     footprint: Footprint = Footprint()
-    point: Point | None = None  # the one just before the step
+    point: Point | None = None  # the one just before the step, if a fault can come there
     era: int = 0  # how often the clock had moved because nobody else could

@@ -14,9 +14,17 @@ class Shared(Enum):
     CHANNELS = auto()
     VARIABLES = auto()
     WHO_IS_AWAKE = auto()  # it decides whether a sleep moves the clock
+    NEW_OBJECT = auto()  # a lock or the like was used for the first time, and so got its number
+
+
+class LockNumber(NamedTuple):
+    """A lock. Taking it and letting it go changes nothing that a loop could be waiting for."""
+
+    number: int
 
 
 Things = frozenset[Hashable]
+NOTHING: Things = frozenset()
 
 
 def overlap(some: Things, others: Things) -> bool:
@@ -29,6 +37,7 @@ class Footprint(NamedTuple):
     reads: Things = frozenset()
     writes: Things = frozenset()
     changes: Things = frozenset()  # writing the same value again trips a WATCH, but changes nothing
+    follows: Things = frozenset()  # it could not have come before the steps that wrote these
 
     def conflicts_with(self, other: "Footprint") -> bool:
         return (
@@ -40,6 +49,9 @@ class Footprint(NamedTuple):
         )
 
 
+NO_FOOTPRINT = Footprint()
+
+
 class Touches:
     """Collects a footprint while a step runs."""
 
@@ -47,6 +59,7 @@ class Touches:
         self.reads: set[Hashable] = set()
         self.writes: set[Hashable] = set()
         self.changes: set[Hashable] = set()
+        self.follows: set[Hashable] = set()
 
     def change(self, thing: Hashable) -> None:
         self.writes.add(thing)
@@ -56,9 +69,12 @@ class Touches:
         self.reads |= footprint.reads
         self.writes |= footprint.writes
         self.changes |= footprint.changes
+        self.follows |= footprint.follows
 
     def take(self) -> Footprint:
         """Return what has been collected, and start afresh."""
-        footprint = Footprint(*map(frozenset, (self.reads, self.writes, self.changes)))
-        self.reads, self.writes, self.changes = set(), set(), set()
-        return footprint
+        parts = self.reads, self.writes, self.changes, self.follows
+        if not any(parts):
+            return NO_FOOTPRINT
+        self.reads, self.writes, self.changes, self.follows = set(), set(), set(), set()
+        return Footprint(*map(frozenset, parts))

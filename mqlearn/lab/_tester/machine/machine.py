@@ -1,308 +1,395 @@
-"""One run: actors in a world, moved one step at a time as a plan says."""
+"""The scheduler. It moves one actor at a time, as a plan says, and the clock when none can move."""
 
-import random
-from collections.abc import Callable, Hashable, Mapping
-from queue import Empty
+import gc
+import itertools
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from logging import LogRecord
 from typing import Any, Literal, Self
 
-from mqlearn._support.time_limit import TimeLimitExceeded, end_if_asked, stack_of, stop_threads
-from mqlearn.lab._tester.machine.actor import MOST_STEPS, Actor, Stage
-from mqlearn.lab._tester.machine.client import Connections
-from mqlearn.lab._tester.machine.clock import REAL_CLOCKS
+from mqlearn._support.time_limit import end_if_asked
+from mqlearn.lab._tester.machine import events as kinds
+from mqlearn.lab._tester.machine.actor import MOST_STEPS, Actor, Process, Wait
 from mqlearn.lab._tester.machine.database import Database
-from mqlearn.lab._tester.machine.events import Ended, Event, Fault, Point, TimePassed, Uncommitted
-from mqlearn.lab._tester.machine.footprint import Footprint, Shared, overlap
-from mqlearn.lab._tester.machine.helpers import Rest, waits_for_a_thread
+from mqlearn.lab._tester.machine.errors import StartAgain
+from mqlearn.lab._tester.machine.events import ActorId, Event, Happening, Side
+from mqlearn.lab._tester.machine.footprint import NO_FOOTPRINT, Footprint, Shared, Touches, overlap
 from mqlearn.lab._tester.machine.memory import Memory
-from mqlearn.lab._tester.machine.polling import FoundPolling
+from mqlearn.lab._tester.machine.plan import FREEZE, Plan, freeze_in
+from mqlearn.lab._tester.machine.thread import Thread
 from mqlearn.lab._tester.machine.world import World
 
-FREEZE = -1  # a freeze is chosen like an actor, with this number, and has one move
-_SLICE = 0.02  # short waits, because Ctrl-C does not end a long one on Windows
-_A_MOMENT = 0.001  # a wait lasts a little longer than it was asked to, as a real one does
 
+@dataclass
+class Findings:
+    """What a search has learnt about its code. It holds for all of its runs."""
 
-class TooManySteps(Exception):
-    def __init__(self, actor: Actor) -> None:
-        self.at = actor.next_step
-
-
-def freeze_in(era: int) -> Point:
-    return Point(FREEZE, era, "before")
-
-
-class Plan:
-    """The faults of a run, and who moves when. This one lets an actor go on as long as it can."""
-
-    def __init__(self, faults: Mapping[Point, Fault] | None = None, downtime: float = 0) -> None:
-        self.faults, self.downtime = dict(faults or {}), downtime
-        self._last = FREEZE
-
-    def choose(self, movable: list[int], era: int, unfinished: int) -> int:
-        if self._last == FREEZE or self._last not in movable:
-            self._last = movable[0]
-        return self._last
-
-    def moved(self, footprint: Footprint) -> None:
-        """The actor that was chosen has made its move."""
-
-
-class Rerun(Plan):
-    """Makes the moves of an earlier run again."""
-
-    def __init__(self, faults: Mapping[Point, Fault], downtime: float, order: list[int]) -> None:
-        super().__init__(faults, downtime)
-        self._order = iter(order)
-
-    def choose(self, movable: list[int], era: int, unfinished: int) -> int:
-        number = next(self._order, None)
-        return super().choose([number] if number in movable else movable, era, unfinished)
+    polls: set[Hashable] = field(default_factory=set)  # the steps of loops that poll
+    # Actors that keep `monotonic` readings in variables that they share are one program's threads.
+    one_origin: bool = False
 
 
 class Machine:
-    """Use it in a `with` block, which ends every actor.
+    """One run. Use it in a `with` block, which ends every thread.
 
-    The run may take `time_limit` seconds. In an exact world, each move may.
-    The actors all see the variables in `shared`, and each has its own copy of those in `private`.
+    With `findings` it is exhaustive: the plan chooses before every step, and may cut a sleep short.
+    Otherwise it chooses only before the steps that reach outside a process, which is cheaper.
     """
 
     def __init__(
-        self,
-        world: World,
-        plan: Plan,
-        time_limit: float,
-        polls: set[Hashable] | None = None,
+        self, world: World, plan: Plan, time_limit: float, findings: Findings | None = None
     ) -> None:
-        world.reset()
-        self.world, self.plan = world, plan
-        pool = world.server.r.connection_pool
-        self.stage = Stage(world.clock, pool, world.touches, dict(plan.faults), polls)
-        self.events = self.stage.events
-        self.moves: list[tuple[int, int]] = []  # who moved, and how many events there were by then
-        self.actors: list[Actor] = []
-        self.living: dict[int, Actor] = {}
-        self.shared: Memory | None = None
-        self.private: dict[int, Memory] = {}
-        self.running: Actor | None = None  # or the last that ran
-        self._random_states: dict[Actor | None, Any] = {}
-        self._time_limit = time_limit
-        self._deadline = REAL_CLOCKS["monotonic"]() + time_limit
+        self.world, self.plan, self.time_limit, self.findings = world, plan, time_limit, findings
+        self.exhaustive = findings is not None
+        # Settings, which a judge may change before it starts anything.
+        self.faults = dict(plan.faults)
+        self.most_steps: float = MOST_STEPS
+        self.step_takes = 0 if self.exhaustive else 0.0001  # so that timestamps differ
+        self.together = 0.0  # waits that end this close together end at once
+        self.slack: Callable[[Actor], float] = lambda actor: 0.03  # see `Actor.due`
+        self.seed = 0
+        self.log: Callable[[LogRecord], None] | None = None  # in place of the log's handlers
+        self.clock_reads_are_steps = False  # so that a freeze can come on either side of one
+        self.slow_subscriptions = False
+        self.shared: Memory | None = None  # the variables that all processes see
+        self.after_each_turn: Callable[[Thread], None] | None = None
+        # What has happened.
+        self.events: list[Event] = []
+        self.moves: list[tuple[Actor | None, int]] = []  # who, and how many events by then
+        self.era = 0  # how often the clock has moved because nobody else could
+        self.processes: list[Process] = []
+        self.threads: list[Thread] = []
+        self.standing: dict[ActorId, Actor] = {}  # those who have stood longest come first
+        self.touched = Touches()  # in this move
+        self.awaited: set[Hashable] = set()  # with a timeout, which a freeze could end
+        self.running: Thread | None = None
+        self.last_to_run: Thread | None = None
+        self.objects = 0  # the locks and the like that have been given a number
+        self.clocks_read: set[str] = set()
+        # When each sleep last ended, or a key expired during one, and whose sleep it was.
+        self.moments_in_sleeps: dict[Hashable, tuple[float, Process]] = {}
+        self.is_over = self.changed_a_variable = False
+        self._started = itertools.count()
+        self._shared_locks: dict[int, Any] = {}
+        self._variables_are_of: Process | None = None
+        self.crashed_before_a_step: tuple[Actor, int] | None = None  # and after how many moves
+        self._alone = self._is_moving = False
+        self._stopped_by: Exception | None = None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        for actor in self.living.values():
-            actor.kill()
-        for actor in list(self.living.values()):
-            # One that stands at a step ends by itself. A loop that takes no step has to be stopped.
-            actor.thread.join(0.05 if kind and actor is self.running else 1)
-            stop_threads([actor.thread])
-            self._bury(actor)
+    def __exit__(self, *_: object) -> None:
+        self.is_over = True
         self._switch_to(None)
+        for thread in sorted(self.threads, key=lambda thread: thread is not self.running):
+            thread.unwind()
+        for process in self.processes:
+            self.kill(process)
+        self.world.runs += 1
+        if self.world.runs % 10 == 0:
+            gc.collect(1)  # between runs, so that no `__del__` comes at a moment of its own
+
+    # Processes.
+
+    def process(self, name: str, variables: Memory | None = None) -> Process:
+        """With `variables`, the process has its own copy of those, and of each lock."""
+        locks = self._shared_locks if variables is None else {}
+        process = Process(name, len(self.processes), variables, locks, self.world.client())
+        process.db = self.world.disk and Database(self.world.disk, process)
+        self.processes.append(process)
+        return process
+
+    def start(
+        self, process: Process, main: Callable[[], object], late: float | None = None
+    ) -> Thread:
+        """Run `main` up to its first step. If it is `late`, starting is a step of its own."""
+        thread = Thread(self, process, (next(self._started),), process.name)
+        process.main = process.main or thread
+        thread.begin(main)
+        if late is None:
+            thread.ask_to_wait(None)
+            thread.wait = None
+            if self.exhaustive:
+                self._turn(thread)
+        else:
+            thread.ask(kinds.Start(late), None, lambda: kinds.Start(late))
+            thread.wait = Wait(until=round(self.world.now + late, 6)) if late else None
+        return thread
+
+    def run_alone(self, process: Process, main: Callable[[], object]) -> Thread:
+        self._alone = True
+        thread = self.start(process, main)
+        self.run(Plan())
+        self._alone = False
+        return thread
+
+    def kill(self, process: Process) -> None:
+        if not process.alive:
+            return
+        process.alive = False
+        self.standing = {i: a for i, a in self.standing.items() if a.process is not process}
+        if process.threads:
+            self.touched.writes.add(("alive", process.number))
+        for lock in process.locks.values():  # the others who share its locks must not be stuck
+            if lock.owner and lock.owner.process is process:
+                lock.free(self.touched)
+        while process.sessions:
+            process.sessions.popitem()[1].hang_up(self.touched)
+        if process.db:
+            process.db.hang_up(self.touched)
+
+    def crash(self, actor: Actor, side: Side = "before") -> None:
+        """Kill an actor's process, on one side of the step that the actor has asked for."""
+        event = actor.next_step
+        self.record(event._replace(point=None), kinds.Crash(side, event.what))  # type: ignore[arg-type]
+        actor.process.crashed = True
+        if side == "before":
+            self.crashed_before_a_step = actor, len(self.moves) + self._is_moving
+        self.kill(actor.process)
+        if not self.running:
+            self._tell_of(self.touched.take(), by=None)
+
+    def stop(self, error: Exception) -> None:
+        """End the run with `error`, as soon as the thread that has the turn stands."""
+        self._stopped_by = self._stopped_by or error
+
+    def record(self, like: Event, what: Happening, footprint: Footprint = NO_FOOTPRINT) -> Event:
+        event = Event(what, like.actor, like.role, like.site, footprint, like.point, self.era)
+        if like.site or not isinstance(getattr(what, "step", what), kinds.Sync | kinds.Start):
+            self.events.append(event)
+        return event
+
+    def variables_of(self, process: Process) -> Memory | None:
+        self._switch_to(None)
+        return process.variables
 
     # Moving the actors.
 
-    def start(
+    def run(
         self,
-        name: str,
-        main: Callable[[Actor], object],
-        memory: Memory | None = None,
-        goes_on_from: Actor | None = None,
-    ) -> Actor:
-        """Start `main(actor)`, and let it run up to its first step.
+        plan: Plan | None = None,
+        seconds: float = math.inf,
+        until: Callable[[], object] | None = None,
+        to_the_end: bool = False,
+    ) -> bool:
+        """Move for up to `seconds`, or until nobody can. Say whether `until()` came true.
 
-        With `goes_on_from`, it is the same process as that ended actor, and has the same client.
+        `until` is asked after every move, or with `to_the_end`, only before the clock moves.
         """
-        actor = Actor(name, len(self.actors), self.stage)
-        if goes_on_from:
-            actor.r, actor.process = goes_on_from.r, goes_on_from.process
-            actor.r.connection_pool.hand_to(actor)
-        else:
-            actor.r = Connections(self.world.server, actor).client()
-        actor.db = Database(self.world.disk, actor) if self.world.disk else None
-        self.actors.append(actor)
-        self.living[actor.number] = actor
-        if memory:
-            self.private[actor.number] = memory
-        self._let_run(actor, lambda: actor.start(main))
-        return actor
-
-    def run(self, plan: Plan | None = None) -> None:
-        """Move until nobody can. Any actors that are left in `living` are stuck."""
-        plan = plan or self.plan
-        while movable := self.movable():
-            number = plan.choose(movable, self.stage.era, len(self.living))
-            plan.moved(self.freeze() if number == FREEZE else self.move(self.living[number]))
-
-    def run_alone(
-        self, name: str, main: Callable[[Actor], object], memory: Memory | None = None
-    ) -> Actor:
-        self.stage.alone = True
-        actor = self.start(name, main, memory)
-        self.run(Plan())
-        self.stage.alone = False
-        return actor
-
-    def movable(self) -> list[int]:
-        """Return who can move. If nobody can, time passes until somebody can, or never will."""
+        plan, deadline = plan or self.plan, self.world.now + seconds
+        self._go_on_without_a_choice()
+        self.touched.take()
         while True:
-            anybody_awake = any(actor.wait is None for actor in self.living.values())
-            numbers = [
-                number
-                for number, actor in self.living.items()
-                if actor.wait is None or (actor.wait.asleep and anybody_awake)
-            ]
-            if freeze_in(self.stage.era) in self.stage.faults:
-                numbers.append(FREEZE)
-            if numbers or not self._wait_for_the_next_deadline():
-                return numbers
+            end_if_asked()
+            movable = self._movable_now()
+            if until and not (to_the_end and movable) and until():
+                return True
+            if movable:
+                id = plan.choose(movable, self.era, len({id[0] for id in self.standing}))
+                plan.moved(self.freeze() if id == FREEZE else self.move(self.standing[id]))
+            elif self._wait_for_the_next_deadline(deadline):
+                self._go_on_without_a_choice()
+                self.touched.take()
+            else:
+                plan.nobody_can_move(self.era)
+                return False
+
+    def movable(self) -> list[ActorId]:
+        """Return who can move. If nobody can, time passes until somebody can, or never will."""
+        while not (movable := self._movable_now()) and self._wait_for_the_next_deadline(math.inf):
+            pass
+        return movable
 
     def move(self, actor: Actor) -> Footprint:
         """Let `actor` take its step, and run on to its next one."""
-        if actor.polling and actor.polling.polls:
-            actor.touched.reads |= actor.polling.watches  # they decide whether it has to stand
-        footprint = self._let_run(actor, lambda: actor.go.put(None))
-        self.moves.append((actor.number, len(self.events)))
+        self._is_moving = True
+        footprint = self._turn(actor)
+        self._is_moving = False
+        if not self.exhaustive:
+            self.touched.add(footprint)
+            self._go_on_without_a_choice()
+            footprint = self.touched.take()
+        self.moves.append((actor, len(self.events)))
         return footprint
 
-    def crash(self, actor: Actor) -> None:
-        """Kill an actor where it stands."""
-        assert actor.next_step
-        actor.note_crash("before", actor.next_step)
-        self._let_run(actor, actor.kill)
+    def may_go_on(self, thread: Thread) -> bool:
+        """Say whether a thread may take its step at once, because there is nothing to choose."""
+        if thread.wait or self._stopped_by or thread.id not in self.standing:
+            return False
+        if self._alone and len(self.standing) == 1:
+            return True
+        return not self.exhaustive and thread.needs_no_choice
+
+    def _movable_now(self) -> list[ActorId]:
+        actors = [actor for actor in self.standing.values() if not actor.process.frozen]
+        movable = [actor.id for actor in actors if actor.wait is None]
+        if movable:  # a sleep synchronises nothing
+            movable += [actor.id for actor in actors if actor.wait and actor.wait.asleep]
+            movable.sort()
+        if self.faults and freeze_in(self.era) in self.faults:
+            movable.append(FREEZE)
+        return movable
+
+    def _go_on_without_a_choice(self) -> None:
+        """Among these is a blocked client, which Redis serves at once, even a frozen one."""
+        while not self.exhaustive:
+            for actor in self.standing.values():
+                if actor.wait is None and actor.needs_no_choice:  # noqa: SIM102
+                    if actor.blocked or not actor.process.frozen:
+                        break
+            else:
+                return
+            earlier = self.touched.take()
+            self.touched.add(self._turn(actor))
+            self.touched.add(earlier)
+            self.touched.writes.add(("started", actor.id))  # its next move comes after this one
+
+    def _turn(self, actor: Actor) -> Footprint:
+        thread, process, touched = actor.thread, actor.process, self.touched
+        touched.follows.add(("started", actor.id))
+        if self.exhaustive:
+            self._note_what_the_move_depends_on(actor)
+        if thread:
+            self._switch_to(process)
+            self.last_to_run = thread
+            thread.give_turn(actor, self.time_limit)
+        else:
+            actor.take_step()
+        if self._stopped_by:
+            raise self._stopped_by
+        if thread and thread.ended:
+            self._bury(thread)
+        if self.exhaustive:
+            self._note_what_the_move_did(actor)
+        footprint = touched.take()
+        self._tell_of(footprint, by=actor)
+        if self.after_each_turn and thread:
+            self.after_each_turn(thread)
+        return footprint
+
+    def _note_what_the_move_depends_on(self, actor: Actor) -> None:
+        reads, number = self.touched.reads, actor.process.number
+        reads |= {("alive", number), ("variables", number)}
+        if actor.polling and actor.polling.polls:
+            reads |= actor.polling.watches  # they decide whether it has to stand
+        if actor.waited:
+            reads.add(Shared.CLOCK)
+        if actor.waited and actor.waited.asleep:
+            self.touched.writes.add(Shared.WHO_IS_AWAKE)
+
+    def _note_what_the_move_did(self, actor: Actor) -> None:
+        touched, process = self.touched, actor.process
+        if actor.wait or actor.id not in self.standing:
+            touched.reads.add(Shared.WHO_IS_AWAKE)
+        # A sleeper could wake early, if another has yet to stop.
+        waits = (each.wait for each in self.standing.values() if each.thread is actor.thread)
+        if any(wait and wait.asleep for wait in waits):
+            touched.writes.add(Shared.WHO_IS_AWAKE)
+        # We cannot see who reads a variable, so a change conflicts with all who could.
+        if process.thread_variables and process.thread_variables.a_variable_has_changed():
+            process.thread_variables = process.thread_variables.as_it_is_now()
+            touched.writes.add(("variables", process.number))
+            touched.changes.add(Shared.VARIABLES)
+        if self.shared and self.shared.a_variable_has_changed():
+            self.shared, self.changed_a_variable = self.shared.as_it_is_now(), True
+            touched.change(Shared.VARIABLES)
+            touched.writes.add(Shared.EVERYTHING)
+        assert self.findings
+        shares_readings = self.changed_a_variable and "monotonic" in self.clocks_read
+        if shares_readings and not process.variables and not self.findings.one_origin:
+            self.findings.one_origin = True
+            raise StartAgain
+
+    def _tell_of(self, footprint: Footprint, by: Actor | None) -> None:
+        for actor in self.standing.values() if footprint.changes else ():
+            if actor.polling and actor is not by:  # noqa: SIM102
+                if overlap(footprint.changes, actor.polling.watches):
+                    actor.polling.start_afresh()
+                    actor.noticed_at = self.world.now
+            wait = actor.wait
+            if wait and overlap(footprint.changes, wait.on) and not (wait.polling and actor is by):
+                actor.end_wait(timed_out=False)
+
+    def _bury(self, thread: Thread) -> None:
+        process = thread.process
+        process.threads.remove(thread)
+        self.touched.change(("ended", thread.id))
+        is_the_last = process.main.ended and all(other.daemon for other in process.threads)
+        if is_the_last and process.db and process.db.in_transaction:
+            self.events.append(Event(kinds.Uncommitted(), thread.column, thread.role))
+        if thread is process.main or thread.error:
+            ended = kinds.Ended(thread.result, thread.error)
+            self.events.append(Event(ended, thread.column, thread.role))
+        if is_the_last:
+            if any(actor.process is process for actor in self.standing.values()):
+                self.touched.writes.add(("alive", process.number))
+            self.kill(process)
+
+    def _switch_to(self, process: Process | None) -> None:
+        """Each process has its own variables, whoever moves in between."""
+        last, self._variables_are_of = self._variables_are_of, process
+        if process is not last:
+            if last and last.variables:
+                last.variables = last.variables.as_it_is_now()
+            if process and process.variables:
+                process.variables.restore()
+
+    # Time.
 
     def freeze(self) -> Footprint:
         """Move the clock on while the actors stand still."""
-        self.stage.faults.pop(freeze_in(self.stage.era), None)
+        self.faults.pop(freeze_in(self.era), None)
         expired = (key.decode(errors="replace") for key in self.world.expiring(self.plan.downtime))
-        passed = TimePassed(self.plan.downtime, "freeze", tuple(expired))
+        passed = kinds.TimePassed(self.plan.downtime, "freeze", tuple(expired))
         self.world.move_clock(self.plan.downtime)
-        for actor in self.living.values():
-            if actor.wait and actor.wait.times_out_by(self.world.clock.ahead):
-                actor.wait, actor.timed_out = None, True
+        for actor in self.standing.values():
+            wait = actor.wait
+            if wait and not (wait.asleep or wait.polling) and actor.due() <= self.world.now:
+                actor.end_wait(timed_out=True)
         clock = frozenset([Shared.CLOCK])
-        footprint = Footprint(frozenset(self.stage.awaited), writes=clock, changes=clock)
+        footprint = Footprint(frozenset(self.awaited), writes=clock, changes=clock)
         self.events.append(Event(passed, footprint=footprint))
-        self.moves.append((FREEZE, len(self.events)))
+        self.moves.append((None, len(self.events)))
         self._tell_of(footprint, by=None)
         return footprint
 
     def pass_time(self, seconds: float, why: Literal["nobody can move", "restart", "idle"]) -> None:
+        """Move the clock on in one go. Waits that end meanwhile end late."""
         self.world.move_clock(seconds)
-        self.stage.era += 1
-        self.events.append(Event(TimePassed(seconds, why)))
+        self.era += 1
+        self.events.append(Event(kinds.TimePassed(seconds, why)))
 
-    def variables_of(self, actor: Actor) -> Memory:
-        self._switch_to(None)
-        return self.private[actor.number]
+    def _wait_for_the_next_deadline(self, deadline: float) -> bool:
+        """Move the clock on to the next end of a wait. Say whether that came by `deadline`."""
+        waiting = [
+            a for a in self.standing.values() if a.wait and (a.blocked or not a.process.frozen)
+        ]
+        due = {actor: actor.due() for actor in waiting}
+        pollers = [actor for actor in waiting if actor.wait and actor.wait.polling]
+        if pollers:  # a long stride must not skip over the moment at which a key expires
+            expiry = min(self.world.expiring(math.inf).values(), default=math.inf)
+            due |= {actor: expiry for actor in pollers if expiry < due[actor] < math.inf}
+        first = min(due.values(), default=math.inf)
+        last = min(first + self.together, deadline)
+        over = sorted((a for a in due if due[a] <= last and due[a] < math.inf), key=due.__getitem__)
+        if over or deadline < math.inf:
+            seconds = (due[over[-1]] if over else deadline) - self.world.now
+            if self.exhaustive:
+                self._note_sleeps(over, seconds)
+            # A wait lasts a little longer than it was asked to, as a real one does.
+            a_moment = 0.001 if self.exhaustive else 1e-6
+            self.pass_time(seconds + a_moment if seconds > 0 else 0, "nobody can move")
+        for actor in over:
+            actor.end_wait(timed_out=True)
+        return bool(over)
 
-    # Waiting.
-
-    def _wait_for_the_next_deadline(self) -> bool:
-        waits = [(actor, actor.wait) for actor in self.living.values() if actor.wait]
-        deadlines = [wait.until for _, wait in waits if wait.until is not None]
-        if not deadlines:
-            return False
-        until, expiry = min(deadlines), self.world.next_expiry()
-        # A poller's long stride must not skip over the moment at which a key expires.
-        key_expires = any(wait.polling for _, wait in waits) and expiry < until
-        if key_expires:
-            until = expiry
-        rests = [(rest, actor) for actor, _ in waits for rest in actor.helpers.rests.copy()]
-        rest, owner = min(rests, key=lambda pair: pair[0].until, default=(None, None))
-        if rest and owner and rest.until < until:
-            self._wake_helper(owner, rest)
-            return True
-        seconds = until - self.world.clock.ahead
-        self.pass_time(seconds + _A_MOMENT if seconds > 0 else 0, "nobody can move")
-        for actor, wait in waits:
-            if (wait.until is not None and wait.until <= until) or (wait.polling and key_expires):
-                actor.wait, actor.timed_out = None, True
-        return True
-
-    def _wake_helper(self, actor: Actor, rest: Rest) -> None:
-        self.pass_time(max(rest.until - self.world.clock.ahead, _A_MOMENT), "nobody can move")
-        self._let_run(actor, lambda: actor.helpers.end_rest(rest, give_the_turn=True))
-
-    def _tell_of(self, footprint: Footprint, by: Actor | None) -> None:
-        for actor in self.living.values():
-            if footprint.changes and actor is not by:
-                if actor.polling:
-                    actor.polling.notice(footprint.changes)
-                if actor.wait and overlap(footprint.changes, actor.wait.on):
-                    actor.wait = None
-
-    # Taking turns with an actor's thread.
-
-    def _let_run(self, actor: Actor, signal: Callable[[], None]) -> Footprint:
-        if self.world.clock.stands_still:
-            self._deadline = REAL_CLOCKS["monotonic"]() + self._time_limit
-            if actor.steps_taken.total() > MOST_STEPS:
-                raise TooManySteps(actor)
-        self._switch_to(actor)
-        signal()
-        if self._until_it_stops(actor):
-            actor.thread.join(1)  # it reports its end a moment before its thread is gone
-            self._bury(actor)
-        if actor.found_polling:
-            raise FoundPolling
-        if actor.wait or actor.number not in self.living:
-            actor.touched.reads.add(Shared.WHO_IS_AWAKE)
-        if actor.wait and actor.wait.asleep:  # it could wake early, if another has yet to stop
-            actor.touched.writes.add(Shared.WHO_IS_AWAKE)
-        if self.shared and (now := self.shared.as_it_is_now()) is not self.shared:
-            self.shared = now
-            actor.touched.change(Shared.VARIABLES)
-            actor.touched.writes.add(Shared.EVERYTHING)  # we cannot see who reads a variable
-        footprint = actor.touched.take()
-        self._tell_of(footprint, by=actor)
-        return footprint
-
-    def _until_it_stops(self, actor: Actor) -> bool:
-        """Wait for the actor to come to a step or to its end, and say whether it has ended."""
-        while True:
-            end_if_asked()
-            try:
-                ended = actor.stopped.get(timeout=_SLICE)
-            except Empty:
-                ended = None
-            if not ended and REAL_CLOCKS["monotonic"]() > self._deadline:
-                raise TimeLimitExceeded(stack_of(actor.thread))
-            if ended is not None:
-                return ended
-            # It would wait for ever for a thread that is resting until the clock moves.
-            if actor.helpers.rests and waits_for_a_thread(actor.thread):
-                for rest in actor.helpers.rests.copy():
-                    actor.helpers.end_rest(rest)
-
-    def _bury(self, actor: Actor) -> None:
-        if actor.alive and actor.db and actor.db.in_transaction:
-            self.events.append(Event(Uncommitted(), actor.name, actor.role))
-        if actor.alive:
-            self.events.append(Event(Ended(actor.result, actor.error), actor.name, actor.role))
-        actor.kill()
-        # Let a command in another of its threads finish, but do not wait for one that is stuck.
-        if actor.lock.acquire(timeout=1):
-            actor.lock.release()
-        actor.r.connection_pool.hang_up()
-        if actor.db:
-            actor.db.hang_up()
-        del self.living[actor.number]
-
-    def _switch_to(self, actor: Actor | None) -> None:
-        """Each actor has its own variables and random numbers, whoever moves in between."""
-        last, self.running = self.running, actor
-        if actor is last:
-            return
-        if last and last.number in self.private:
-            self.private[last.number] = self.private[last.number].as_it_is_now()
-        if actor and actor.number in self.private:
-            self.private[actor.number].restore()
-        if self.world.clock.stands_still:
-            if last is None or last.alive:
-                self._random_states[last] = random.getstate()
-            if actor is None or actor in self._random_states:
-                random.setstate(self._random_states[actor])
-            else:
-                random.seed(f"actor {actor.number}")
+    def _note_sleeps(self, over: list[Actor], seconds: float) -> None:
+        for actor in over if seconds > 0 else ():
+            step = actor.next_step.what
+            if isinstance(step, kinds.Sleep) or step == kinds.WAIT_FOR_AN_EVENT:
+                place = actor.id, *[(id(code), offset) for code, offset in actor.next_step.site]
+                moments = {place: self.world.now + seconds} | self.world.expiring(seconds)
+                for name, moment in moments.items():
+                    self.moments_in_sleeps[name] = round(moment, 6), actor.process

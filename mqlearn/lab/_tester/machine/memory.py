@@ -19,7 +19,15 @@ from mqlearn._support.frames import is_own
 
 Contents = tuple[Any, ...]
 _PLAIN = (str, bytes, int, float, bool, type(None))
-_OPEN_BOOKS = (SimpleNamespace, threading.Event)  # a library's objects that we do look into
+# The state of these is put back too. Each use of them is a step, so they are not variables.
+_SYNCHRONISED = {
+    threading.Event: ("_flag",),
+    threading.Semaphore: ("_value",),
+    threading.Barrier: ("_state", "_count"),
+    queue.Queue: ("unfinished_tasks",),
+}
+_SIMPLE_QUEUE = dict(vars(queue.SimpleQueue))  # its real methods, before any stand-in
+_CACHE = type(functools.cache(int))
 
 
 class _Place(NamedTuple):
@@ -27,7 +35,8 @@ class _Place(NamedTuple):
 
     key: object
     read: Callable[[], Contents]
-    write: Callable[[Contents], None]
+    write: Callable[[Contents], object]
+    is_a_variable: bool = True
 
 
 class Memory:
@@ -52,13 +61,17 @@ class Memory:
         while names_known != len(self._names):  # a named method may name further attributes
             names_known = len(self._names)
             self._explore()
+        self._variables = [pair for pair in self._noted.values() if pair[0].is_a_variable]
 
     def has_changed(self) -> bool:
-        for place, noted in self._noted.values():
-            now = place.read()
-            if len(now) != len(noted) or not all(map(operator.is_, now, noted)):
-                return True
-        return False
+        return _any_has_changed(self._noted.values())
+
+    def a_variable_has_changed(self) -> bool:
+        return _any_has_changed(self._variables)
+
+    def with_more(self, roots: Iterable[object]) -> "Memory":
+        new = [r for r in roots if not isinstance(r, _PLAIN) and id(r) not in self.reached]
+        return Memory([*self._roots, *new], self._besides) if new else self.as_it_is_now()
 
     def as_it_is_now(self) -> "Memory":
         return Memory(self._roots, self._besides, self._only_named) if self.has_changed() else self
@@ -109,7 +122,11 @@ class Memory:
                 yield _container(vars(value))
         elif isinstance(value, list | dict | set | deque | bytearray):
             yield _container(value)
-        if _is_own_class(value) or _is_own_class(type(value)) or type(value) in _OPEN_BOOKS:
+        elif isinstance(value, _CACHE) and _is_own_module(inspect.getmodule(value)):
+            yield _cache(value)
+        else:
+            yield from (place._replace(is_a_variable=False) for place in _synchronised(value))
+        if _is_own_class(value) or _is_own_class(type(value)) or type(value) is SimpleNamespace:
             counts = functools.partial(self._has_attribute, value)
             yield _attributes(value, counts, key=(id(value), self._only_named))
 
@@ -124,6 +141,24 @@ class Memory:
         return (_variable(namespace, name) for namespace in namespaces for name in names)
 
 
+def _any_has_changed(places: Iterable[tuple[_Place, Contents]]) -> bool:
+    for place, noted in places:
+        now = place.read()
+        if len(now) != len(noted) or not all(map(operator.is_, now, noted)):
+            return True
+    return False
+
+
+def _synchronised(value: Any) -> Iterator[_Place]:
+    for kind, names in _SYNCHRONISED.items():
+        if isinstance(value, kind):
+            yield from (_variable(vars(value), name) for name in names)
+    if isinstance(value, queue.Queue):
+        yield _container(value.queue)
+    elif isinstance(value, queue.SimpleQueue):
+        yield _simple_queue(value)
+
+
 def _fixed_parts(value: Any) -> list[Any]:
     if isinstance(value, FunctionType):
         return [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
@@ -135,8 +170,8 @@ def _fixed_parts(value: Any) -> list[Any]:
         return [value.func, *value.args, *value.keywords.values()]
     if isinstance(value, tuple | frozenset):
         return list(value)
-    if isinstance(value, queue.Queue):
-        return [value.queue]
+    if isinstance(value, _CACHE):
+        return [value.__wrapped__]
     if _is_own_class(value):
         return list(value.__bases__)
     return [type(value)] if _is_own_class(type(value)) else []
@@ -203,6 +238,33 @@ def _container(container: Any) -> _Place:
             container.extend(contents)
 
     return _Place(id(container), read, write)
+
+
+def _simple_queue(inbox: Any) -> _Place:
+    def write(contents: Contents) -> Contents:
+        taken = tuple(_SIMPLE_QUEUE["get"](inbox) for _ in range(_SIMPLE_QUEUE["qsize"](inbox)))
+        for item in contents:
+            _SIMPLE_QUEUE["put"](inbox, item)
+        return taken
+
+    def read() -> Contents:
+        write(contents := write(()))
+        return contents
+
+    return _Place(id(inbox), read, write)
+
+
+def _cache(function: Any) -> _Place:
+    """What a `functools.cache` holds cannot be put back, but it can be forgotten."""
+
+    def read() -> Contents:
+        return (True,) * function.cache_info().currsize
+
+    def write(contents: Contents) -> None:
+        if read() != contents:
+            function.cache_clear()
+
+    return _Place(id(function), read, write)
 
 
 def _attributes(owner: Any, counts: Callable[[str], bool], key: object) -> _Place:

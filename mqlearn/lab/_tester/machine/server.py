@@ -1,14 +1,28 @@
-"""The Redis under test: empty it, age it, run a command on it, and list what it holds."""
+"""The Redis under test: fakeredis, made to behave as a real server does where the two differ."""
 
 import hashlib
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any
 
-from mqlearn.connection import RedisClient, fake_server
-from mqlearn.lab._tester.machine.clock import Clock
-from mqlearn.lab._tester.machine.stand_ins import fakeredis_on
-from mqlearn.lab._tester.machine.watcher import Watcher
+import redis
 
-_BLOCKING_POPS = {"BLPOP", "BRPOP", "BRPOPLPUSH", "BLMOVE", "BZPOPMIN", "BZPOPMAX"}
+from mqlearn._support.adapter import Effect, FakeRedisInside
+from mqlearn._support.lua_errors import library_missing_from
+from mqlearn.lab._tester.machine.errors import NoVerdict
+from mqlearn.lab._tester.machine.footprint import Shared, Touches
+
+# These touch no key themselves. The commands inside them are seen one by one.
+_KEYLESS = ("multi", "exec", "discard", "eval", "script", "ping", "echo", "time", "hello", "client")
+_LOOKS_AT_THE_CLOCK = ("time", "x")  # a stream's ids and idle times come from the clock
+_NOT_IMITATED = {"select", "move", "swapdb", "wait", "waitaof", "config set", "client kill"}
+_UNKNOWN = re.compile(r"unknown (?:sub)?command ['`](\w+)", re.IGNORECASE)
+# WATCH is tripped by a change. Redis makes these two kinds of exception.
+_TRIPS_WITH_NO_CHANGE = re.compile(
+    "p?setex|m?set|getset|getex|append|setrange|(in|de)crby(float)?|incr|decr|hm?set|hincrby(float)?"
+    "|lset|ltrim|b?lmove|b?rpoplpush|p?expire(at)?|copy|rename|sort|[sz](union|inter|diff)store"
+)
+_NEVER_TRIPS = ("xreadgroup", "xack", "xclaim", "xautoclaim", "xgroup", "xsetid")
 _READ_ALL = {
     "string": ["GET"],
     "list": ["LRANGE", "0", "-1"],
@@ -17,152 +31,144 @@ _READ_ALL = {
     "hash": ["HGETALL"],
     "stream": ["XRANGE", "-", "+"],
 }
-# Goes in front of a script, on one line so that the line numbers in its errors stay right.
-_SHIFT_TIME_IN_LUA = (
-    "local function shifted(call) return function(name, ...) local reply = call(name, ...) "
-    "if string.upper(name) ~= 'TIME' then return reply end "
-    "local us = reply[1] * 1e6 + reply[2] + %d "
-    "return {string.format('%%d', us / 1e6), string.format('%%d', us %% 1e6)} end end "
-    "local redis = setmetatable("
-    "{call = shifted(redis.call), pcall = shifted(redis.pcall)}, {__index = redis}) "
-)
 
 
 class Server:
-    """fakeredis reads the stand-in clock. A real one cannot, so we move its stored times."""
-
-    def __init__(self, r: RedisClient, clock: Clock, watcher: Watcher | None) -> None:
-        self.r = r
-        self._clock, self._watcher = clock, watcher
+    def __init__(self, fake: Any, touches: Touches) -> None:
+        self.fake, self._touches = fake, touches
         self.scripts: dict[str, str] = {}  # by SHA-1; like Redis's own cache, it outlives a flush
-        self.spare_connections: list[Any] = []  # the pool checks each one that it lends: too slow
-        self._real = fake_server(r) is None
+        self.address: object = None  # the one that the code under test takes it to have
+        self.watchers: dict[Any, set[bytes]] = {}  # the keys of each WATCH that is not tripped yet
+        self.spare_connections: dict[Any, list[Any]] = {}  # by pool
+        self._inside = FakeRedisInside(fake)
+        self._spare_sockets: dict[int, list[Any]] = {2: [], 3: []}  # by protocol
+        self._mortal: set[bytes] = set()  # keys that have had an expiry time in this run
+
+    @property
+    def has_deadlines(self) -> bool:
+        return bool(self._mortal)
 
     def reset(self) -> None:
-        if self._watcher:
-            self._watcher.empty_redis()
-        else:
-            self.r.flushall()
+        self._inside.empty()
+        self._mortal.clear()
 
-    def lend_connection(self) -> Any:
-        try:
-            return self.spare_connections.pop()
-        except IndexError:
-            return self.r.connection_pool.get_connection()
+    def connect(self, protocol: int) -> Any:
+        if spare := self._spare_sockets[protocol]:
+            return spare.pop()
+        socket = self._inside.connect()
+        if protocol == 3:
+            socket.run([b"HELLO", b"3"])
+            socket.replies.clear()
+        return socket
 
-    def return_connections(self) -> None:
-        while self.spare_connections:
-            self.r.connection_pool.release(self.spare_connections.pop())
+    def take_back(self, socket: Any, protocol: int) -> None:
+        self._spare_sockets[protocol].append(socket)
 
-    def age(self, seconds: float) -> None:
-        if not self._real:
-            return
-        milliseconds = round(seconds * 1000)
-        for key in self.r.keys("*"):
-            if self.r.type(key) == "stream":
-                self._age_pending_entries(key, milliseconds)
-            if (left := self.r.pttl(key)) >= 0:
-                self.r.pexpire(key, left - milliseconds)
+    def run(self, socket: Any, words: list[bytes], again: bool = False) -> float | None:
+        """Run a command, and note what it touches. Return its timeout if it would have blocked."""
+        effects = self._inside.effects
+        effects.clear()
+        socket.run(words, again)
+        before, after = {}, {}
+        for effect in effects:
+            self._note(effect)
+            before = {key: effect.before[key] for key in effect.after} | before
+            after |= effect.after
+        for key, state in after.items():
+            if state != before[key]:
+                self._touches.change(key)
+        if socket.replies and isinstance(socket.replies[-1], redis.ResponseError):
+            _refuse_what_fakeredis_lacks(str(socket.replies[-1]), words)
+        return effects[0].blocks_for if effects else None
 
-    def _age_pending_entries(self, stream: str, milliseconds: int) -> None:
-        for group in (info["name"] for info in self.r.xinfo_groups(stream)):
-            for entry in self.r.xpending_range(stream, group, "-", "+", 1000):
-                idle = entry["time_since_delivered"] + milliseconds
-                ids = [entry["message_id"]]
-                self.r.xclaim(stream, group, entry["consumer"], 0, ids, idle=idle, justid=True)
+    def _note(self, effect: Effect) -> None:
+        name, touches = effect.name, self._touches
+        if name in _NOT_IMITATED or (effect.in_a_script and effect.blocks_for is not None):
+            where = " inside a script" * effect.in_a_script
+            raise NoVerdict(f"the test's Redis cannot imitate {name.upper()}{where}")
+        if name in ("eval", "eval_ro", "script load") and effect.arguments:
+            self._learn(effect.arguments[0].decode(errors="surrogateescape"))
+        # HEXPIRE and HSETEX set a deadline on one field of a hash.
+        has_a_deadline = name.startswith("h") and ("expire" in name or "etex" in name)
+        for key in effect.before:
+            if has_a_deadline or self._inside.expiry_time(key) is not None:
+                self._mortal.add(key)
+        self.note_reads(effect.before)
+        if name.startswith(_LOOKS_AT_THE_CLOCK):
+            touches.reads.add(Shared.CLOCK)
+        if effect.after and not name.startswith(_NEVER_TRIPS):
+            written = {key for key, state in effect.after.items() if state != effect.before[key]}
+            if effect.stored - written and _TRIPS_WITH_NO_CHANGE.fullmatch(name):
+                written |= {key for key in effect.stored if effect.after[key]}
+            touches.writes |= written
+            self.trip_watches(written)
+        if effect.saw_every_key or name == "randomkey":
+            touches.reads.add(Shared.EVERYTHING)
+        elif name.endswith(("publish", "subscribe")) or name.startswith("pubsub"):
+            touches.change(Shared.CHANNELS)
+        elif not effect.before and not name.startswith(_KEYLESS):
+            touches.change(Shared.EVERYTHING)  # we do not know, so assume the worst
 
-    def run(self, connection: Any, words: list[str], **read_options: Any) -> Any:
-        """Run one command on the moved clock, and return its reply."""
-        ahead = round(self._clock.ahead * 1_000_000) if self._real else 0
-        if words[0] == "EVALSHA" and words[1] in self.scripts:
-            words = ["EVAL", self.scripts[words[1]], *words[2:]]
-        elif words[0] == "EVAL":
-            self.scripts[sha1_of(words[1])] = words[1]
-        elif words[:2] == ["SCRIPT", "LOAD"]:
-            self.scripts[sha1_of(words[2])] = words[2]
-        if ahead and words[0] == "EVAL":
-            words = ["EVAL", _with_time_shifted(words[1], ahead), *words[2:]]
-        self.send(connection, words)
-        reply = connection.read_response(**read_options)
-        if ahead and words[0] == "TIME" and reply != "QUEUED":
-            now = int(reply[0]) * 1_000_000 + int(reply[1]) + ahead
-            return [str(part) for part in divmod(now, 1_000_000)]
-        return reply
+    def note_reads(self, keys: Collection[bytes]) -> None:
+        self._touches.reads.update(keys)
+        if not self._mortal.isdisjoint(keys):
+            self._touches.reads.add(Shared.CLOCK)
 
-    def send(self, connection: Any, words: list[str]) -> None:
-        with fakeredis_on(self._clock):  # fakeredis runs the command at once, in this thread
-            if self._watcher:
-                self._watcher.send(connection, words)
-            else:
-                connection.send_command(*words)
+    def _learn(self, script: str) -> None:
+        if missing := library_missing_from(script):
+            raise NoVerdict(missing)
+        self.scripts[sha1_of(script)] = script
 
-    def with_last_ids(self, connection: Any, words: list[str]) -> list[str]:
-        """XREAD's "$" means "after what is there now", however often we have to ask again."""
-        if words[0] != "XREAD" or "$" not in words:
-            return words
-        first_key = [word.upper() for word in words].index("STREAMS") + 1
-        streams = (len(words) - first_key) // 2
-        words = words.copy()
-        for at in range(first_key + streams, len(words)):
-            if words[at] == "$":
-                newest = ["XREVRANGE", words[at - streams], "+", "-", "COUNT", "1"]
-                entries = self.run(connection, newest)
-                words[at] = entries[0][0] if entries else "0-0"
-        return words
+    def trip_watches(self, keys: Iterable[bytes]) -> None:
+        for watcher, watched in list(self.watchers.items()):
+            if not watched.isdisjoint(keys):
+                del self.watchers[watcher]
 
-    def run_without_blocking(self, connection: Any, words: list[str]) -> Any:
-        """Try a blocking command once. The waiting is left to the machine."""
-        if words[0].startswith("XREAD"):
-            at = _block_option(words)
-            return self.run(connection, words[:at] + words[at + 2 :])
-        # Inside a transaction, no command blocks.
-        self.run(connection, ["MULTI"])
-        try:
-            self.run(connection, words)
-        finally:
-            (reply,) = self.run(connection, ["EXEC"])
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
+    def state(self) -> Hashable:
+        """Return something that is equal for two moments only if Redis holds the same at both."""
+        return tuple((key, self._inside.state_of(key)) for key in self._inside.keys())  # noqa: SIM118
+
+    def expiry_times(self) -> dict[bytes, float]:
+        times = {key: self._inside.expiry_time(key) for key in sorted(self._mortal)}
+        return {key: time for key, time in times.items() if time is not None}
 
     def contents(self) -> dict[str, Any]:
         """Return all that is stored, by place, such as "the list orders"."""
-        found = {}
-        connection = self.r.connection_pool.get_connection()
-        try:
-            for key in sorted(self.run(connection, ["KEYS", "*"])):
-                kind = self.run(connection, ["TYPE", key])
-                name, *options = _READ_ALL.get(kind, ["TYPE"])
-                noun = {"zset": "sorted set", "string": "key"}.get(kind, kind)
-                found[f"the {noun} {key}"] = [key, self.run(connection, [name, key, *options])]
-        finally:
-            self.r.connection_pool.release(connection)
+        found, socket = {}, self.connect(2)
+
+        def ask(*words: str) -> Any:
+            socket.run([word.encode(errors="surrogateescape") for word in words])
+            return decoded(socket.replies.popleft(), as_text)
+
+        for key in sorted(ask("KEYS", "*")):
+            name, *options = _READ_ALL.get(kind := ask("TYPE", key), ["TYPE"])
+            noun = {"zset": "sorted set", "string": "key"}.get(kind, kind)
+            found[f"the {noun} {key}"] = [key, ask(name, key, *options)]
+        self.take_back(socket, 2)
         return found
+
+
+def _refuse_what_fakeredis_lacks(error: str, words: list[bytes]) -> None:
+    """A command that redis-py has a method for is no slip of the pen."""
+    if unknown := _UNKNOWN.search(error):
+        names = unknown[1].lower(), as_text(b"_".join(words[:2])).lower(), "cluster", "sentinel"
+        if any(hasattr(redis.Redis, name) for name in names[:2]) or names[0] in names[2:]:
+            raise NoVerdict(f"fakeredis lacks the command {unknown[1].upper()}")
+
+
+def decoded(reply: Any, decode: Callable[[bytes], Any]) -> Any:
+    if isinstance(reply, bytes):
+        return decode(reply)
+    if isinstance(reply, list):
+        return [decoded(item, decode) for item in reply]
+    if isinstance(reply, dict):
+        return {decoded(key, decode): decoded(item, decode) for key, item in reply.items()}
+    return reply
+
+
+def as_text(word: bytes) -> str:
+    return word.decode(errors="surrogateescape")
 
 
 def sha1_of(source: str) -> str:
     return hashlib.sha1(source.encode(errors="surrogateescape"), usedforsecurity=False).hexdigest()
-
-
-def _with_time_shifted(source: str, microseconds: int) -> str:
-    flags = source[: source.find("\n") + 1] if source.startswith("#!") else ""  # must stay first
-    return flags + _SHIFT_TIME_IN_LUA % microseconds + source.removeprefix(flags)
-
-
-def blocking_timeout(words: list[str]) -> float | None:
-    """Return how long a command may block, where 0 is for ever, or None if it does not block."""
-    try:
-        if words[0] in _BLOCKING_POPS:
-            return float(words[-1])
-        if words[0] in ("BLMPOP", "BZMPOP"):
-            return float(words[1])
-        if words[0].startswith("XREAD"):
-            return float(words[_block_option(words) + 1]) / 1000
-    except (ValueError, IndexError):
-        pass  # it has no BLOCK, or is malformed and Redis will say so
-    return None
-
-
-def _block_option(words: list[str]) -> int:
-    upper = [word.upper() for word in words]
-    return upper.index("BLOCK", 4 if words[0] == "XREADGROUP" else 1, upper.index("STREAMS"))

@@ -3,27 +3,28 @@
 No actor waits between clicks: each click runs the race again, from the start up to the latest move.
 """
 
+import copy
 import html
 import sqlite3
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import ipywidgets
 
 from mqlearn.lab._figures.chart import COLORS, shorten
 from mqlearn.lab._figures.keys import read_key
-from mqlearn.lab._tester.machine.events import Command, Fault
-from mqlearn.lab._tester.machine.stand_ins import fakeredis_on
+from mqlearn.lab._tester.machine.events import Command, Fault, Sleep
 from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.race.heat import Heat
-from mqlearn.lab._tester.race.moves import CRASHES, FREEZE_MOVE, LOSES_THE_REPLY
+from mqlearn.lab._tester.race.moves import CRASHES, FREEZE_MOVE, LOSES_THE_REPLY, starts
 from mqlearn.lab._tester.race.replay import Replayer
 from mqlearn.lab._tester.race.report import RaceRun
 from mqlearn.lab._tester.words import Words, duration
 
 _PLACES_SHOWN = 12
 _ROWS_SHOWN = 6
+_STARTS_LATE = " starts late"
 
 
 @dataclass
@@ -31,6 +32,7 @@ class _Position:
     next_steps: dict[str, str] = field(default_factory=dict)  # by actor
     allowed: set[str] = field(default_factory=set)
     stored: dict[str, str] = field(default_factory=dict)
+    late_starts: dict[str, str] = field(default_factory=dict)  # the move behind each such button
     over: bool = True
 
 
@@ -41,36 +43,43 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
         self._replayer, self._faults = replayer, faults
         self._stored: dict[str, str] | None = None
         self._words = Words(number_ids=True)  # one for the whole game, so an id keeps its number
-        endings = (
-            [""] + [CRASHES] * ("crash" in faults) + [LOSES_THE_REPLY] * ("lost-reply" in faults)
-        )
-        names = list(replayer.race.actors)
-        self.buttons = {
-            name + ending: self._button(name + ending, ending or " moves")
-            for name in names
-            for ending in endings
-        }
-        self._next_steps = {name: ipywidgets.HTML() for name in names}
-        rows = [
-            [*(self.buttons[name + e] for e in endings), self._next_steps[name]] for name in names
-        ]
+        self._require_no_slip()
+        self._endings = [""] + [CRASHES] * ("crash" in faults)
+        self._endings += [LOSES_THE_REPLY] * ("lost-reply" in faults) + [_STARTS_LATE]
+        self.buttons: dict[str, ipywidgets.Button] = {}
+        self._next_steps: dict[str, ipywidgets.HTML] = {}
+        self._position = _Position()
         controls = [ipywidgets.Button(description=words) for words in ("Undo", "Start again")]
         controls[0].on_click(lambda _: self._show(self.order[:-1]))
         controls[1].on_click(lambda _: self._show([]))
-        self._about_the_freeze = ipywidgets.HTML()
+        self._about_the_freeze, rows = ipywidgets.HTML(), []
         if "freeze" in faults:
-            self.buttons[FREEZE_MOVE] = self._button(FREEZE_MOVE, "")
-            rows.append([self.buttons[FREEZE_MOVE], self._about_the_freeze])
+            rows.append([self._button(FREEZE_MOVE, ""), self._about_the_freeze])
         self.board = ipywidgets.HTML()
         super().__init__([*map(ipywidgets.HBox, [*rows, controls]), self.board])
         self._show([])
+
+    def _require_no_slip(self) -> None:
+        """An actor that raises whoever goes first has a mistake in it, and no race."""
+        names = list(self._replayer.race.actors)
+        runs = [self._replayer.after([], partial(_finish_from, name=name)) for name in names]
+        errors = {repr(run._error) for run in runs}
+        if len(errors) == 1 and (error := runs[0]._error) and runs[0].failure:
+            raise error
+
+    def _add_a_row(self, name: str) -> None:
+        buttons = [self._button(name + ending, ending or " moves") for ending in self._endings]
+        place, self._next_steps[name] = len(self._next_steps), ipywidgets.HTML()
+        rows = list(self.children)  # type: ignore[has-type]
+        rows.insert(place, ipywidgets.HBox([*buttons, self._next_steps[name]]))
+        self.children = rows
 
     def __repr__(self) -> str:
         return "<Game: run this cell in JupyterLab to play the scheduler>"
 
     def _button(self, move: str, verb: str) -> ipywidgets.Button:
         is_a_step = verb == " moves"
-        button = ipywidgets.Button(
+        button = self.buttons[move] = ipywidgets.Button(
             description=move + verb if is_a_step else move,
             button_style="primary" if is_a_step else "warning",
             layout={"width": "auto", "min_width": "9em", "flex": "none"},
@@ -80,19 +89,22 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
 
     def _make(self, move: str) -> None:
         if not self.buttons[move].disabled:  # clicks can arrive faster than buttons are greyed out
-            self._show([*self.order, move])
+            self._show([*self.order, self._position.late_starts.get(move, move)])
 
     def _show(self, order: list[str]) -> None:
-        position = _Position()
-        self.run = self._replayer.after(
-            order,
-            may_freeze="freeze" in self._faults,
-            then=partial(self._look, order=order, position=position),
-            words=self._words,
-        )
+        position = self._position = _Position()
+        timing = {"may_freeze": "freeze" in self._faults, "slow_subscriptions": True}
+        look = partial(self._look, order=order, position=position)
+        self.run = self._replayer.after(order, look, self._words, **timing)
+        if not position.over:
+            self._win_if_all_are_stuck(order, timing)
         self.order = order
+        for name in [name for name in position.next_steps if name not in self._next_steps]:
+            self._add_a_row(name)
         for move, button in self.buttons.items():
             button.disabled = move not in position.allowed
+            if move.endswith(_STARTS_LATE):
+                button.layout.display = "none" if button.disabled else None
         for name, label in self._next_steps.items():
             label.value = f"<code>{html.escape(position.next_steps.get(name, ''))}</code>"
         self._about_the_freeze.value = (
@@ -107,15 +119,32 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
             f"{self._status(position)}{keys}{self.run._story.as_html() if order else ''}</div>"
         )
 
+    def _win_if_all_are_stuck(self, order: list[str], timing: dict[str, bool]) -> None:
+        """A loop that polls can always move, so see whether it would ever get anywhere."""
+        changes = []
+
+        def play_on(heat: Heat) -> None:
+            earlier = len(heat.machine.events)
+            heat.finish()
+            changes[:] = [e for e in heat.machine.events[earlier:] if e.footprint.changes]
+
+        findings = self._replayer.findings
+        self._replayer.findings = copy.deepcopy(findings)  # the player's own moves stay as they are
+        run = self._replayer.after(order, play_on, self._words, **timing)
+        self._replayer.findings = findings
+        if "in vain" in (run.failure or "") and not changes:
+            self.run, self._position.allowed = replace(run, order=tuple(order)), set()
+            self._position.over = True
+
     def _look(self, heat: Heat, order: list[str], position: _Position) -> None:
         """Note what the player can do now. If that is nothing, have the run judged."""
-        movable = heat.machine.movable()
-        fault_left = all(move in heat.actors for move in order)
-        for name, actor in heat.actors.items():
-            if actor.number not in heat.machine.living or not actor.next_step:
-                position.next_steps[name] = "has crashed" if actor.crashed else "has finished"
-                continue
-            step, can_move = actor.next_step.what, actor.number in movable
+        machine = heat.machine
+        movable = machine.movable()
+        fault_left = not any(m.endswith((CRASHES, LOSES_THE_REPLY, FREEZE_MOVE)) for m in order)
+        for name, thread in heat.actors.items():
+            position.next_steps[name] = "has crashed" if thread.process.crashed else "has finished"
+        for actor in sorted(machine.standing.values(), key=lambda actor: actor.id):
+            name, step, can_move = actor.name, actor.next_step.what, actor.id in movable
             intent = self._words.intent(step)  # type: ignore[arg-type]
             position.next_steps[name] = f"{'next' if can_move else 'waits'}: {intent}"
             position.allowed |= {name} if can_move else set()
@@ -123,7 +152,15 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
                 position.allowed |= {name + CRASHES, FREEZE_MOVE}
                 if can_move and isinstance(step, Command):
                     position.allowed.add(name + LOSES_THE_REPLY)
-        position.stored = _stored_in(heat.machine.world, self._words)
+            others = [other for other in machine.standing.values() if other is not actor]
+            sleeps = [o.due() for o in others if o.wait and isinstance(o.next_step.what, Sleep)]
+            is_new = name in heat.actors and not any(move.startswith(name) for move in order)
+            if is_new and sleeps and all(other.wait for other in others):
+                position.late_starts[name + _STARTS_LATE] = starts(name, min(sleeps) - heat.began)
+        position.allowed |= position.late_starts.keys()
+        position.stored = machine.world.run_step(
+            None, partial(_stored_in, machine.world, self._words)
+        )
         position.over = not movable
         if position.over:
             heat.finish()
@@ -133,6 +170,8 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
     def _status(self, position: _Position) -> str:
         if self.run.problem:
             words, state = f"The game cannot go on: {self.run.problem}.", "blocked"
+        elif isinstance(self.run._error, NameError):
+            words, state = f"That is a slip of the pen, and no race: {self.run.failure}.", "blocked"
         elif self.run.failure:
             words, state = (
                 f"You win: {self.run.failure}. Your order: {list(self.run.order)}",
@@ -146,14 +185,18 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
         return f'<div role="status" style="{style}">{html.escape(words)}</div>'
 
 
+def _finish_from(heat: Heat, name: str) -> None:
+    heat.machine.plan.last = heat.actors[name].id
+    heat.finish()
+
+
 def _stored_in(world: World, words: Words) -> dict[str, str]:
     stored = {}
-    with fakeredis_on(world.clock):
-        for key in sorted(world.server.r.keys("*"))[:_PLACES_SHOWN]:
-            _, items = read_key(world.server.r, key)
-            left = world.server.r.ttl(key)
-            expiry = f" (expires in {left:,} s)" if left >= 0 else ""
-            stored[key] = ", ".join(words.word(item, 40) for item in items) + expiry
+    for key in sorted(world.r.keys("*"))[:_PLACES_SHOWN]:
+        _, items = read_key(world.r, key)
+        left = world.r.ttl(key)
+        expiry = f" (expires in {left:,} s)" if left >= 0 else ""
+        stored[key] = ", ".join(words.word(item, 40) for item in items) + expiry
     try:
         for name, rows in (world.disk.tables() if world.disk else {}).items():
             stored[f"table {name}"] = shorten(", ".join(map(str, rows[:_ROWS_SHOWN])), 200)

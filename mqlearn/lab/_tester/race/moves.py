@@ -1,65 +1,87 @@
 """An order in words, such as ["till", "office", "till crashes"]: write it down, and follow it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
-from mqlearn.lab._tester.machine.events import Command, Crash, Fault, LostReply, ReadClock
-from mqlearn.lab._tester.machine.machine import FREEZE
-from mqlearn.lab._tester.race.heat import Heat
+from mqlearn.lab._tester.machine.events import Command, Crash, Fault, LostReply, ReadClock, Start
+from mqlearn.lab._tester.race.heat import Heat, Timing
 from mqlearn.lab._tester.trouble import Problem
 
 FREEZE_MOVE = "freeze"
 CRASHES, MOVES_AND_CRASHES, LOSES_THE_REPLY = " crashes", " moves and crashes", " loses the reply"
 _AFTER_THE_STEP: dict[str, Fault] = {MOVES_AND_CRASHES: "crash", LOSES_THE_REPLY: "lost-reply"}
+_AFTER_THE_NAME = re.compile(
+    rf"((?:/\d+)*(?: subscribes)?)(|{CRASHES}|{MOVES_AND_CRASHES}|{LOSES_THE_REPLY}"
+    r"| starts(?: after (\d+(?:\.\d+)?) s)?)"
+)
 
 
-def every_move(names: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """Map each move that can be written to its actor, and to the words after the actor's name."""
-    endings = (CRASHES, *_AFTER_THE_STEP, "")
-    moves = {name + ending: (name, ending) for ending in endings for name in names}
-    return {FREEZE_MOVE: ("", FREEZE_MOVE)} | moves
+def read_move(move: str, names: Iterable[str]) -> tuple[str, str, float | None] | None:
+    """Return who makes a move, the words after that name, and how late a start it is."""
+    for name in sorted(names, key=len, reverse=True):
+        if move.startswith(name) and (rest := _AFTER_THE_NAME.fullmatch(move, len(name))):
+            late = float(rest[3] or 0) if rest[2].startswith(" starts") else None
+            return name + rest[1], rest[2], late
+    return ("", move, None) if move == FREEZE_MOVE else None
+
+
+def starts(name: str, late: float) -> str:
+    return f"{name} starts" + (f" after {late:f}".rstrip("0").rstrip(".") + " s" if late else "")
+
+
+def timing_of(order: Sequence[str], names: Iterable[str]) -> Timing:
+    moves = list(filter(None, (read_move(move, names) for move in order)))
+    return Timing(
+        late=tuple((name, late) for name, _, late in moves if late is not None),
+        slow_subscriptions=any(name.endswith(" subscribes") for name, _, _ in moves),
+        may_freeze=FREEZE_MOVE in order,
+    )
 
 
 def order_of(heat: Heat) -> tuple[str, ...]:
-    names = {actor.number: name for name, actor in heat.actors.items()} | {FREEZE: FREEZE_MOVE}
-    froze = any(who == FREEZE for who, _ in heat.moves)
+    froze = any(actor is None for actor, _ in heat.moves)
     order, told = [], 0
-    for who, until in heat.moves:
-        happened = [e.what for e in heat.events[told:until] if e.actor == names[who]]
-        told = until
-        if any(isinstance(what, LostReply) for what in happened):
-            order.append(names[who] + LOSES_THE_REPLY)
+    for actor, until in heat.moves:
+        happened, told = [event.what for event in heat.events[told:until]], until
+        first = happened[0] if happened else None
+        if actor is None:
+            order.append(FREEZE_MOVE)
+        elif any(isinstance(what, LostReply) for what in happened):
+            order.append(actor.name + LOSES_THE_REPLY)
         elif any(isinstance(what, Crash) and what.side == "after" for what in happened):
-            order.append(names[who] + MOVES_AND_CRASHES)
-        elif froze or not (happened and isinstance(happened[0], ReadClock)):
-            order.append(names[who])
-    for event in heat.events:
-        if isinstance(event.what, Crash) and event.what.side == "before":
-            moved = [n for n, move in enumerate(order, 1) if move == event.actor]
-            order.insert(max(moved, default=0), event.actor + CRASHES)
+            order.append(actor.name + MOVES_AND_CRASHES)
+        elif isinstance(first, Start) and actor is actor.process.main:
+            order.append(starts(actor.name, first.late))
+        elif froze or not isinstance(first, ReadClock):
+            order.append(actor.name)
+    if crashed := heat.machine.crashed_before_a_step:
+        actor, moves_by_then = crashed
+        order.insert(moves_by_then - (len(heat.moves) - len(order)), actor.name + CRASHES)
     return tuple(order)
 
 
 def follow(heat: Heat, order: Iterable[str]) -> None:
     """Begin `heat`, and make the moves. One that cannot be made is a problem."""
     heat.begin()
-    machine, moves = heat.machine, every_move(heat.actors)
+    machine = heat.machine
     for number, move in enumerate(order, 1):
-        name, ending = moves[move]
+        name, ending, _ = read_move(move, heat.actors) or ("", "", None)
         if ending == FREEZE_MOVE:
             machine.freeze()
             continue
-        actor = heat.actors[name]
         refusal = f"move {number} is {move!r}, but {name}"
-        if actor.number not in machine.living or not actor.next_step or not actor.next_step.point:
-            raise Problem(f"{refusal} has {'crashed' if actor.crashed else 'finished'} by then")
+        actor = next((a for a in machine.standing.values() if a.name == name), None)
+        if actor is None:
+            crashed = name in heat.actors and heat.actors[name].process.crashed
+            raise Problem(f"{refusal} has {'crashed' if crashed else 'finished'} by then")
         if ending == CRASHES:
             machine.crash(actor)
             continue
-        if actor.number not in machine.movable():
+        if actor.id not in machine.movable() and not (actor.wait and actor.wait.polling):
             raise Problem(f"{refusal} is waiting then, and cannot move")
-        if ending == LOSES_THE_REPLY and not isinstance(actor.next_step.what, Command):
+        step, point = actor.next_step.what, actor.next_step.point
+        if ending == LOSES_THE_REPLY and not isinstance(step, Command):
             raise Problem(f"{refusal} sends no Redis command then")
-        if ending:
-            after = actor.next_step.point._replace(side="after")
-            machine.stage.faults[after] = _AFTER_THE_STEP[ending]
+        if ending in _AFTER_THE_STEP and point:
+            machine.faults[point._replace(side="after")] = _AFTER_THE_STEP[ending]
         machine.move(actor)

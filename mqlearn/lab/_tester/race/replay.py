@@ -1,15 +1,18 @@
 """Run a race in an order that is given, and keep a record of a heat."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
-from mqlearn.lab._tester.machine.machine import Plan
+from mqlearn.lab._tester.machine.errors import StartAgain
+from mqlearn.lab._tester.machine.machine import Findings
 from mqlearn.lab._tester.machine.memory import Memory
-from mqlearn.lab._tester.machine.polling import FoundPolling
-from mqlearn.lab._tester.machine.world import World, new_world, under_test
+from mqlearn.lab._tester.machine.plan import Plan
+from mqlearn.lab._tester.machine.simulation import simulation
+from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.race.heat import Heat, Race
-from mqlearn.lab._tester.race.moves import FREEZE_MOVE, follow, order_of
+from mqlearn.lab._tester.race.moves import follow, order_of, timing_of
 from mqlearn.lab._tester.race.report import RaceRun
 from mqlearn.lab._tester.story import tell
 from mqlearn.lab._tester.words import Words
@@ -21,29 +24,30 @@ class Replayer:
     def __init__(self, race: Race) -> None:
         self.race = race
         self.variables = Memory(race.actors.values())
-        self.polls: set[Hashable] = set()
+        self.findings = Findings()
 
     def replay(self, order: Sequence[str]) -> RaceRun:
-        return self.after(order, FREEZE_MOVE in order, then=Heat.finish)
+        return self.after(order, then=Heat.finish)
 
     def after(
         self,
         order: Sequence[str],
-        may_freeze: bool,
         then: Callable[[Heat], object],
         words: Words | None = None,
+        **timing: bool,
     ) -> RaceRun:
         """Make the moves, do `then` while the actors stand, and return the run."""
         race = self.race
+        timed = replace(timing_of(order, race.actors), **timing)  # type: ignore[arg-type]
         with self.fresh_world() as world:
             while True:
                 self.variables.restore()
-                heat = Heat(race, world, Plan(downtime=race.downtime), self.polls, may_freeze)
+                heat = Heat(race, world, Plan(downtime=race.downtime), self.findings, timed)
                 try:
                     with heat.under_way():
                         follow(heat, order)
                         then(heat)
-                except FoundPolling:
+                except StartAgain:
                     continue
                 return self.record(heat, words)
 
@@ -58,7 +62,7 @@ class Replayer:
         """Lend a world, and afterwards leave the reader's variables as they were."""
         readers = self.variables.as_it_is_now()
         try:
-            with under_test(self.race.functions), new_world(self.race.schema, True) as world:
+            with simulation(self.race.functions, self.race.schema) as world:
                 yield world
         finally:
             readers.restore()

@@ -11,6 +11,7 @@ from mqlearn.lab._tester.story import Story
 from mqlearn.lab._tester.words import plural, shorten
 
 _FAULT_NAMES = {"crash": "a crash", "freeze": "a freeze", "lost-reply": "a lost reply"}
+_NO_FREEZE = '\nBut it depends on the clock, and no freeze was tried: add faults=["freeze"].'
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,11 +65,16 @@ class RaceReport:
     tried: int
     _faults: tuple[str, ...]
     _stopped_in: RaceRun | None  # the run that had the problem
+    _needs_a_freeze: bool = False
+    _cut_short: bool = False
 
     @property
     def safe(self) -> bool:
         """True only if every order that matters was tried, and held."""
         return self.shortest_failure is None and self.problem is None
+
+    def __bool__(self) -> bool:
+        return self.safe
 
     @property
     def _verdict(self) -> tuple[str, str]:
@@ -78,10 +84,8 @@ class RaceReport:
             return "Unsafe", "this order of steps breaks it."
         faults = " or ".join(_FAULT_NAMES[fault] for fault in self._faults)
         also = f", also with {faults} at any point" if faults else ""
-        return (
-            "Safe",
-            f"every order that can matter holds{also}. Tried {plural(self.tried, 'run')}.",
-        )
+        meaning = f"every order that can matter holds{also}. Tried {plural(self.tried, 'run')}."
+        return "Safe", meaning + _NO_FREEZE * self._needs_a_freeze
 
     def __repr__(self) -> str:
         head = ": ".join(self._verdict)
@@ -91,7 +95,8 @@ class RaceReport:
 
     def _repr_html_(self) -> str:
         word, meaning = self._verdict
-        head = f'<p class="tex2jax_ignore mathjax_ignore"><b>{word}</b>: {html.escape(meaning)}</p>'
+        lines = html.escape(meaning).replace("\n", "<br>")
+        head = f'<p class="tex2jax_ignore mathjax_ignore"><b>{word}</b>: {lines}</p>'
         if self.shortest_failure:
             return head + self.shortest_failure._repr_html_()
         return head + (self._stopped_in._story.as_html() if self._stopped_in else "")

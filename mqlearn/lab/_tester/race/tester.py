@@ -9,9 +9,10 @@ from mqlearn._support.checks import check_count
 from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.lab._tester.arguments import checked_times, taking_db_first
 from mqlearn.lab._tester.machine.events import Fault
+from mqlearn.lab._tester.machine.simulation import self_test
 from mqlearn.lab._tester.race.explore import Exploration
 from mqlearn.lab._tester.race.heat import Race
-from mqlearn.lab._tester.race.moves import FREEZE_MOVE, every_move
+from mqlearn.lab._tester.race.moves import FREEZE_MOVE, read_move
 from mqlearn.lab._tester.race.replay import Replayer
 from mqlearn.lab._tester.race.report import RaceReport, RaceRun
 from mqlearn.lab._tester.trouble import TRIES
@@ -35,7 +36,7 @@ def race_test(
     """Run the actors' steps in every order that can matter, and report one that fails.
 
     An actor is a function of a Redis client, and a step is one command, script, transaction or
-    SQLite statement. Each run has an empty fakeredis. `setup(r)` runs first, alone. `expect(r,
+    SQLite statement, or one use of a lock, an event or a queue. Each run has an empty fakeredis. `setup(r)` runs first, alone. `expect(r,
     results)` runs last, and fails the run by `assert` or by returning False; `results` holds what
     each actor returned, by name. A run also fails if an actor raises, or waits for ever.
 
@@ -46,6 +47,8 @@ def race_test(
     """
     race = _checked_race(actors, setup, expect, schema, downtime, time_limit)
     kinds, max_runs = _checked_faults(faults), check_count("max_runs", max_runs)
+    if trouble := self_test():
+        return RaceReport(None, trouble, 0, kinds, None)
     replayer = Replayer(race)
     for _ in range(TRIES):
         with replayer.fresh_world() as world:
@@ -53,11 +56,12 @@ def race_test(
             found.run(max_runs)
         if not (found.spoilt and isinstance(found.spoilt.error, TimeLimitExceeded)):
             break
-    replayer.polls = found.polls
+    replayer.findings = found.findings
     run = replayer.record(found.spoilt) if found.spoilt else None
     if run and run.failure:
         return RaceReport(run, None, found.tried, kinds, None)
-    return RaceReport(None, found.problem, found.tried, kinds, run)
+    needs_a_freeze = found.depends_on_time and "freeze" not in kinds
+    return RaceReport(None, found.problem, found.tried, kinds, run, needs_a_freeze, found.cut_short)
 
 
 def race_replay(
@@ -141,18 +145,19 @@ def _checked_faults(faults: Iterable[str] | None) -> tuple[Fault, ...]:
 def _checked_order(order: Iterable[str], race: Race) -> list[str]:
     if isinstance(order, str) or not isinstance(order, Iterable):
         raise TypeError(f"order must be a list of moves, such as {list(race.actors)}")
-    known = every_move(race.actors)
-    as_typed = {move.lower(): move for move in known}
+    as_typed = {name.lower(): name for name in race.actors}
     moves = []
     for move in islice(order, _MOST_MOVES + 1):
         tidy = " ".join(str(move).lower().split())
-        if str(move) not in known and tidy not in as_typed:
+        name = max((name for name in as_typed if tidy.startswith(name)), key=len, default="")
+        spellings = [str(move), as_typed.get(name, "") + tidy[len(name) :]]
+        if not (known := [spelling for spelling in spellings if read_move(spelling, race.actors)]):
             name = next(iter(race.actors))
             raise ValueError(
                 f"{move!r} is not a move. A move is one of {list(race.actors)}, or a fault: "
                 f"'{name} crashes', '{name} loses the reply' or 'freeze'"
             )
-        moves.append(str(move) if str(move) in known else as_typed[tidy])
+        moves.append(known[0])
     if len(moves) > _MOST_MOVES:
         raise ValueError(f"an order may have at most {_MOST_MOVES:,} moves")
     return moves

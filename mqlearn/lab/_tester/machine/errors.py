@@ -1,0 +1,20 @@
+"""The ways in which a run ends early."""
+
+from mqlearn.lab._tester.machine.events import Event
+
+
+class NoVerdict(Exception):
+    """The code needs something that the simulator cannot see or imitate. That is not its fault."""
+
+
+class TooManySteps(Exception):
+    def __init__(self, at: Event) -> None:
+        self.at = at
+
+
+class Runaway(Exception):
+    """The code does something without end, such as starting threads."""
+
+
+class StartAgain(Exception):
+    """Something has been learnt about the code, and what was explored before that is void."""

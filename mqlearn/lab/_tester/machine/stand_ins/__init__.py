@@ -1,0 +1,42 @@
+"""While a test runs, stand-ins take the place of clocks, locks, threads and Redis connections.
+
+Each looks at who is calling. For any thread that is not under test, it is the original.
+"""
+
+import functools
+import gc
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from mqlearn._support.swapping import Swaps
+from mqlearn._support.time_limit import shielded
+from mqlearn.lab._tester.machine.memory import Memory
+from mqlearn.lab._tester.machine.stand_ins import clients, clocks, locks, loops, table, threads
+
+__all__ = ["clients", "clocks", "locks", "loops", "stand_ins", "threads"]
+
+_one_test_at_a_time = threading.RLock()
+_in_place: list[bool] = []
+
+
+@functools.cache
+def _swaps() -> Swaps:
+    return Swaps([*table.STAND_INS, *clients.stand_ins()])
+
+
+@contextmanager
+def stand_ins(functions: Iterable[object] = ()) -> Iterator[None]:
+    """Put them in place, also wherever `functions` keep a copy of an original."""
+    # Shielded, because they must be taken away again even if a check is cut short.
+    with shielded(), _one_test_at_a_time, ExitStack() as undo:
+        memory = Memory(functions)
+        if not _in_place:
+            undo.callback(_in_place.clear)
+            _in_place.append(True)
+            if gc.isenabled():  # a `__del__` must not come at a moment of its own
+                undo.callback(gc.enable)
+                gc.disable()
+            _swaps().put_in(undo)
+        _swaps().put_into([*memory.namespaces, *memory.reached.values()], undo)
+        yield

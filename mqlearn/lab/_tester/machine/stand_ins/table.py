@@ -1,0 +1,61 @@
+"""The list of stand-ins, and the decorator that adds one to it."""
+
+import functools
+import sys
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, TypeVar
+
+from mqlearn.lab._tester.machine.thread import here
+
+F = TypeVar("F", bound=Callable[..., Any])
+STAND_INS: list[tuple[Any, str, Any]] = []
+# Python's import system and the notebook work with real threads, so they keep the real things.
+_NOT_UNDER_TEST = ("importlib", "_frozen_importlib", "ipykernel", "IPython", "zmq", "tornado")
+
+
+def stands_in_for(owner: Any, *names: str) -> Callable[[F], F]:
+    """The function is called with the thread under test, the original, and its arguments."""
+
+    def add(simulated: F) -> F:
+        for name in (name for name in names if name in vars(owner)):
+            STAND_INS.append((owner, name, either(owner, vars(owner)[name], simulated)))
+        return simulated
+
+    return add
+
+
+def either(owner: Any, original: Any, simulated: Callable[..., Any]) -> Any:
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        thread = here.thread
+        if thread is None:
+            return original(*args, **kwargs)
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith(_NOT_UNDER_TEST):
+            return simulated(thread, original, *args, **kwargs)
+        return for_real(original, *args, **kwargs)
+
+    functools.update_wrapper(stand_in, original)
+    return stand_in if isinstance(owner, type) else unbindable(stand_in)
+
+
+def unbindable(function: Callable[..., Any]) -> Any:
+    """A function that is kept in a class, as in `clock = time.time`, must not become a method."""
+    return MethodType(type(function).__call__, function)
+
+
+def for_real(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    thread, here.thread = here.thread, None
+    try:
+        return function(*args, **kwargs)
+    finally:
+        here.thread = thread
+
+
+def caller() -> tuple[str, str]:
+    """Return the module and the file of the code that called a stand-in."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    while frame.f_back and frame.f_globals.get("__name__") == "threading":
+        frame = frame.f_back
+    return frame.f_globals.get("__name__", ""), frame.f_code.co_filename

@@ -1,0 +1,218 @@
+"""A thread under test is a real thread, which runs only while the machine waits for it.
+
+A dead one stands until the run is over, so that no `finally` block of its own has any effect. It is
+then unwound by SystemExit, which passes `except Exception`.
+"""
+
+import _thread
+import inspect
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Hashable
+from types import FrameType
+from typing import Any, NoReturn, TypeVar, cast
+
+from mqlearn._support.frames import own_frames
+from mqlearn._support.time_limit import TimeLimitExceeded, end_if_asked, raise_exit_in, stack_at
+from mqlearn.lab._tester.machine.actor import Actor, Process
+from mqlearn.lab._tester.machine.errors import NoVerdict
+from mqlearn.lab._tester.machine.events import ActorId, Step
+from mqlearn.lab._tester.machine.footprint import NOTHING, Things
+from mqlearn.lab._tester.machine.memory import Memory
+
+S = TypeVar("S", bound=Step)
+_SLICE = 0.02  # short waits, because Ctrl-C does not end a long one on Windows
+_TIMES_AS_LONG_FOR_A_WAIT = 5  # than for a loop: on a busy machine, a thread may just be late
+_MOST_REFUSALS = 20  # a dead thread that tries to act more often than this is in a loop
+# The real ones, looked up before any stand-in takes their place.
+_acquire, _release = _thread.LockType.acquire, _thread.LockType.release
+
+
+class _Here(threading.local):
+    thread: "Thread | None" = None  # None while the simulator's own code runs
+    step_of: Actor | None = None  # the actor whose step is being taken
+    world: Any = None  # and the world in which that happens
+
+
+here = _Here()
+
+
+class Idle(BaseException):
+    """Takes a worker out of a call that blocks with no timeout, once nothing more can come."""
+
+
+class Thread(Actor):
+    def __init__(self, machine: Any, process: Process, id: ActorId, name: str) -> None:
+        super().__init__(machine, process, id, name)
+        self.thread = self
+        self.object: Any = None  # the `threading.Thread` that the code takes it for
+        self.daemon = self.ended = self.dead = False
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.started_at = traceback.StackSummary()
+        self.tasks: dict[Any, Actor] = {}  # by asyncio task
+        self.clock_reads = 0  # in this turn
+        self.ident = 0
+        self.chosen: Actor = self  # or one of its tasks
+        self._function: Callable[[], object] = lambda: None
+        self._refusals = 0
+        self._go, self._stopped = _thread.allocate_lock(), _thread.allocate_lock()
+        _acquire(self._go)
+        _acquire(self._stopped)
+
+    # What its own code calls.
+
+    def step(self, step: S, subject: Hashable, take: Callable[[], S]) -> S:
+        """Stand until the machine has moved us, and return the step with its outcome."""
+        self.require_alive()
+        self.ask(step, subject, take)
+        self.wait_for_a_turn()
+        if self.is_leaving and self.timed_out:
+            self.dead = True  # so that no `finally` block has any effect, until it comes back
+            raise Idle
+        return cast(S, self.outcome)
+
+    def sleep(self, seconds: float) -> None:
+        self.require_alive()
+        self.ask_to_sleep(seconds)
+        self.wait_for_a_turn()
+
+    def idle(self, seconds: float | None, until_a_change_of: Things = NOTHING) -> None:
+        """Unlike a sleep, this is no step, and is never cut short."""
+        self.require_alive()
+        self.ask_to_wait(seconds, until_a_change_of)
+        self.wait_for_a_turn()
+
+    def share(self, *objects: object) -> None:
+        """Hand `objects` to another thread. A change to them then conflicts with all its steps."""
+        machine, process = self.machine, self.process
+        if machine.exhaustive:
+            known = process.thread_variables or Memory([], besides=machine.shared)
+            if known.a_variable_has_changed():
+                machine.touched.writes.add(("variables", process.number))
+            process.thread_variables = known.with_more(objects)
+
+    def give_up(self, error: Exception) -> NoReturn:
+        """End the run with `error`, which no `except` in the code under test can hide."""
+        self.require_alive()
+        self.machine.stop(error)
+        while True:
+            self.idle(None)
+
+    def wait_for_a_turn(self) -> None:
+        if self.machine.may_go_on(self) and self.take_step():
+            return
+        while True:
+            _release(self._stopped)
+            _acquire(self._go)
+            self.require_alive()
+            if self.chosen.take_step():
+                return
+
+    def require_alive(self) -> None:
+        if not self.dead:
+            return
+        self._refusals += 1
+        if self._refusals > _MOST_REFUSALS:
+            _raise_in_the_except_block()
+        raise SystemExit if self.machine.is_over else Idle
+
+    def come_back_from_idle(self) -> None:
+        self.dead, self._refusals, self.is_leaving = self.machine.is_over, 0, False
+
+    def _live(self) -> None:
+        self.ident, here.thread = _thread.get_ident(), self
+        try:
+            if not self.take_step():
+                self.wait_for_a_turn()
+            self.result = self._function()
+            if inspect.iscoroutine(self.result):
+                self.result.close()
+                self.give_up(never_awaited(self.result))
+        except BaseException as error:
+            if not self.dead:  # what the dead raise as they unwind is of no account
+                self.error = error
+        finally:
+            self._function, self.ended, here.thread = int, True, None
+            _release(self._stopped)
+
+    # What the machine calls.
+
+    def begin(self, function: Callable[[], object]) -> None:
+        """It will run `function`, from its first turn on."""
+        self._function = function
+        self.process.threads.append(self)
+        self.machine.threads.append(self)
+
+    def give_turn(self, chosen: Actor, time_limit: float) -> None:
+        """Let `chosen` try its step, and wait until this thread stands again, or ends."""
+        self.chosen, self.clock_reads = chosen, 0
+        self.machine.running = self
+        if self.ident:
+            _release(self._go)
+        else:
+            self.ident = _thread.start_new_thread(self._live, ())
+        if not _acquire(self._stopped, True, _SLICE):
+            self._wait_patiently(time_limit)
+        self.machine.running = None
+
+    def _wait_patiently(self, time_limit: float) -> None:
+        began, waited = time.process_time(), 0.0
+        while not _acquire(self._stopped, True, _SLICE):
+            end_if_asked()
+            waited += _SLICE
+            computing = time.process_time() - began > time_limit
+            if computing or waited > _TIMES_AS_LONG_FOR_A_WAIT * time_limit:
+                raise TimeLimitExceeded(self._top_of_its_loop(), computing)
+
+    def _top_of_its_loop(self) -> traceback.StackSummary:
+        """A loop is on another line at each look. Its first line is the same answer every time."""
+        looks = []
+        for _ in range(20):
+            looks.append(stack_at(self.ident))
+            time.sleep(0.001)
+        lines = [[frame.lineno or 0 for frame in own_frames(stack)] for stack in looks]
+        return looks[lines.index(min(lines, key=lambda numbers: (len(numbers), numbers)))]
+
+    def unwind(self) -> None:
+        """End it. One that is stuck inside a call ends when that call does."""
+        self.dead = True
+        for attempt in range(25):
+            if self.ended or not self.ident:
+                return
+            if not _thread.LockType.locked(self._go):  # it has yet to see its last turn
+                time.sleep(0.001)
+            else:
+                _release(self._go)
+            if self is self.machine.running or attempt > 10:
+                raise_exit_in(self.ident)
+            _acquire(self._stopped, True, _SLICE)
+
+
+def never_awaited(coroutine: Any) -> NoVerdict:
+    return NoVerdict(
+        f"nobody awaits the coroutine `{coroutine.__qualname__}`, so it never runs. Await it, or "
+        "hand it to `asyncio.run`"
+    )
+
+
+def _raise_in_the_except_block() -> None:
+    """End a loop that catches everything and tries again, as `while True:` with `except:` does.
+
+    A trace function, the hook that debuggers use, raises at the next line of the worker's code.
+    That line belongs to the `except` block, which its own `try` does not protect.
+    """
+
+    def raise_exit(frame: FrameType, event: str, _: object) -> Any:
+        if event == "line":
+            raise SystemExit
+        return raise_exit
+
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if not frame.f_globals.get("__name__", "").startswith(("redis.", "mqlearn.", "threading")):
+            frame.f_trace = raise_exit
+        frame = frame.f_back
+    sys.settrace(lambda *_: None)
