@@ -39,7 +39,7 @@ class Swaps:
                 owner = value.__self__
                 if (owner if _is_a_class(owner) else type(owner)) in self._classes:
                     new = getattr(owner, value.__name__)
-            if new is not None:
+            if new is not None and new != value:
                 undo.callback(_replace, holder, name, {id(new): value})
                 _replace(holder, name, {id(value): new})
 

@@ -33,25 +33,24 @@ def _one_call_after_another(answer: Any, run: SimulatedRun) -> None:
 
 def _race(answer: Any, run: Run, items: str, late: bool) -> bool:
     def begin(scene: Any) -> None:
-        scene.got, scene.takers, scene.returned, scene.too_soon = [], 0, 0, False
+        scene.got, scene.delivered, scene.half_way = [], [], ([], [])
 
     def put(scene: Any, item: str) -> None:
         scene.it.put(item)
-        scene.returned += 1
-        scene.too_soon |= scene.returned > scene.takers
+        scene.delivered.append(item)
 
     def get(scene: Any, late: bool = False) -> None:
         if late and here.thread:
             here.thread.idle(1)  # until the others have done all that they can
-        scene.takers += 1
+            scene.half_way = scene.delivered.copy(), scene.got.copy()
         scene.got.append(scene.it.get())
 
     def expect(scene: Any) -> None:
-        assert not scene.too_soon, "one `get` let two `put` calls return."
-        got = sorted(map(repr, scene.got))
-        assert got == [*map(repr, items)], (
-            f"`put` had {listed(items)}, but `get` gave {listed(got)}."
-        )
+        for delivered, got in scene.half_way, (scene.delivered, scene.got):
+            delivered, got = sorted(map(repr, delivered)), sorted(map(repr, got))
+            assert got == delivered, (
+                f"`put` returned for {listed(delivered)}, but `get` gave {listed(got)}."
+            )
 
     threads = {f"put({item!r})": partial(put, item=item) for item in items}
     threads |= {"get()": partial(get)} | {

@@ -8,7 +8,7 @@ from mqlearn._support.frames import own_frames
 from mqlearn.exercises._exercise import Run
 from mqlearn.exercises._explain import took_a_pipeline_for_a_reply
 from mqlearn.lab._tester import RaceRun, race_replay, race_test
-from mqlearn.lab._tester.machine.errors import NoVerdict
+from mqlearn.lab._tester.machine.errors import NoStep, NoVerdict
 
 # A race test is up to some hundred runs, which a slow or busy machine must have time for.
 RACE_TIME_LIMIT = 30
@@ -47,6 +47,8 @@ def expect_in_turns(
 
 
 def _fail(run: Run, spoilt: RaceRun, scene: str, alone: bool) -> None:
+    if isinstance(spoilt._error, NoStep):
+        run.expect(False, f"{scene} It did nothing.".strip())
     if (error := spoilt._error) and (isinstance(error, NoVerdict) or _is_a_slip(error)):
         raise error  # the checker tells these best, in the answer's own names
     if spoilt.problem:

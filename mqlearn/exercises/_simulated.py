@@ -28,7 +28,7 @@ class SimulatedRun(Run):
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine.world.r)
-        self.machine = machine
+        self.machine, machine.busy_after = machine, 1000
 
     def thread(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         def call() -> Any:

@@ -11,9 +11,10 @@ from mqlearn.exercises._races import RACE_TIME_LIMIT, expect_no_race
 from mqlearn.exercises._simulated import SimulatedRun, simulate
 from mqlearn.exercises._solutions import ch03_polling_vs_pubsub as solutions
 from mqlearn.lab._figures.plots import plot_bars, plot_lines
+from mqlearn.lab._tester.machine.thread import here
 from mqlearn.lab._traces.monitor import monitor
 
-_SOON, _LONG_ENOUGH = 9, 0.35  # seconds
+_SOON, _LONG_ENOUGH = 9, 0.15  # seconds
 
 
 def judge_adaptive_polling(answer: Any, run: Run) -> str:
@@ -78,19 +79,17 @@ def _push_and_ring(r: RedisClient, job: str) -> None:
 def listen_while_a_client_sends(answer: Any, run: Run) -> None:
     sent = ["order-1", "order-2"]
 
+    stop = threading.Event()
+
     def worker(r: RedisClient) -> list[str]:
-        handled, stop = list[str](), threading.Event()
-        timer = threading.Timer(_LONG_ENOUGH, stop.set)
-        timer.daemon = True
-        timer.start()
-
-        def handle(job: str) -> None:
-            handled.append(job)
-            if job == sent[-1]:
-                stop.set()
-
-        answer(r, handle, stop)
+        handled = list[str]()
+        answer(r, handled.append, stop)
         return handled
+
+    def client(r: RedisClient) -> None:
+        _push_and_ring(r, sent[1])
+        here.thread.idle(_LONG_ENOUGH)
+        stop.set()
 
     def both_are_handled(r: RedisClient, results: dict[str, Any]) -> None:
         assert results["worker"] == sent, (
@@ -100,7 +99,7 @@ def listen_while_a_client_sends(answer: Any, run: Run) -> None:
 
     expect_no_race(
         run,
-        {"worker": worker, "client": lambda r: _push_and_ring(r, sent[1])},
+        {"worker": worker, "client": client},
         "order-1 was waiting, and a client sent order-2 while your worker was starting.",
         setup=lambda r: _push_and_ring(r, sent[0]),
         expect=both_are_handled,
@@ -132,7 +131,10 @@ def _answer_a_few_rings(answer: Any, run: SimulatedRun) -> None:
     run.settle(timeouts=4)
     with monitor(r) as while_idle:
         run.settle(timeouts=10)
-    run.expect(not while_idle, "It kept asking Redis while no bell rang. That is polling.")
+    sent_in_vain = listed(while_idle.counts())
+    run.expect(
+        not while_idle, f"It kept sending {sent_in_vain} while no bell rang. That is polling."
+    )
     run.wait_until(subscribed, what_went_wrong)
     for job in ("order-3", "order-4"):
         sent.append(job)

@@ -29,7 +29,7 @@ class Night:
         self.commands: list[float] = []
         self.after_job: dict[str, list[str]] = {}  # jobs to send a moment later, with none
         self._machine, self._r, self._events_seen = machine, machine.world.r, 0
-        machine.step_takes, machine.slack = 0, lambda actor: 0.004
+        machine.step_takes, machine.stride = 0, lambda _, seconds: min(seconds, 0.004)
         machine.slow_subscriptions, machine.after_each_turn = True, self._watch
 
     @property

@@ -13,10 +13,12 @@ from typing import Any
 
 from mqlearn.exercises._exercise import Exercise, Run
 from mqlearn.exercises._races import expect_no_race
+from mqlearn.lab._tester.machine.events import Event, Note
 from mqlearn.lab._tester.machine.thread import here
 
 _SOONEST, _LATEST = 0.999, 1.15  # a second that is added up from short waits is not exact
-_SLOW = 3.5  # seconds: a slow job, a slow producer, or the quiet before the pool closes
+_SLOW = 1.3  # seconds: a slow job, a slow producer, or the quiet before the pool closes
+_NEWS = frozenset([("the pool", "has changed")])
 
 
 class Queue(queue.Queue[Any]):
@@ -81,19 +83,24 @@ class _Scene:
 
     def expect(self, condition: object, problem: str) -> None:
         if not (condition or self._problem or _thread().dead):
-            self._problem = problem
+            self._problem, self._gone = problem, True
+            _thread().machine.touched.changes |= _NEWS
             _thread().machine.kill(_thread().process)  # so no `except` of the answer's can go on
             _thread().idle(None)
 
     def expect_no_problem(self, r: object, results: object) -> None:
-        assert not self._problem, self._problem
-        assert not self._owed, "It went home after a producer took its inbox: a job is lost."
+        assert not self._problem, self._problem[0].lower() + self._problem[1:]
+        assert not self._owed, "it went home after a producer took its inbox: a job is lost."
 
     # The worker.
 
     def work(self, answer: Any) -> None:
-        answer(self._inbox, self._pool)
-        self._gone = True
+        try:
+            _say("starts")
+            answer(self._inbox, self._pool)
+        finally:
+            self._gone = True
+            _thread().machine.touched.changes |= _NEWS
         self.expect(not self._lock.is_mine, "It returned with the lock still held.")
         self.expect_no_change()
         if self._told_to_go:
@@ -128,12 +135,14 @@ class _Scene:
     def _job(self) -> None:
         self.expect(self._in_hand, "It ran the same job twice.")
         self.expect(not self._lock.is_mine, "It ran a job while it held the lock.")
+        _say("runs the job")
         self._expect_the_books(0, "while it ran a job")
         _thread().idle(_SLOW)
         self._free_since = self._spare_since = _now()
         self._owed = self._in_hand = self._was_slow = False
 
     def note_the_pool(self) -> None:
+        _thread().machine.touched.changes |= _NEWS
         self._noted = [*self._pool.idle], self._pool.size
 
     def expect_no_change(self) -> None:
@@ -158,39 +167,51 @@ class _Scene:
     def send_the_jobs(self, r: object) -> None:
         """Each lull begins when the worker is free. After the last, close the pool."""
         for lull, job in [*((lull, self._job) for lull in self._lulls), (_SLOW, None)]:
-            while not self._gone and (self._owed or _now() < self._free_since + lull):
-                _thread().idle(_SLOW / 7 if self._owed else self._free_since + lull - _now())
-            self._hand_over(job)
+            while not self._gone:
+                left = None if self._owed else self._free_since + lull - _now()
+                if left is not None and left <= 0 and self._hand_over(job):
+                    break
+                _thread().idle(left if left and left > 0 else None, _NEWS)
 
-    def _hand_over(self, job: Any, after: float = 0) -> None:
+    def _hand_over(self, job: Any, after: float = 0) -> bool:
         with self._lock:
             if taken := self._inbox in self._pool.idle:
                 self._pool.idle.remove(self._inbox)
                 self._owed, self._closed, self._was_slow = bool(job), not job, bool(after)
+                _say("takes its inbox from `pool.idle`")
         if taken and after:
             _thread().idle(after)
         if taken:
             self._inbox.put(job)
+        return taken
 
     def cut_in(self, rival: str, r: object) -> None:
-        _thread().sleep(1000)  # the tester cuts this short, wherever the worker can move
+        _thread().sleep(2.7)  # the tester cuts this short, wherever the worker can move
         if rival.endswith("producer"):
-            return self._hand_over(self._job, _SLOW if rival == "slow producer" else 0)
+            self._hand_over(self._job, _SLOW if rival == "slow producer" else 0)
+            return
         with self._lock:
             pool = self._pool
             if rival == "leaver" and self._others and pool.size > self._least:
                 self._others, pool.size = self._others - 1, pool.size - 1
+                _say("another worker goes home")
                 if self._resting and (theirs := self._resting.pop()) in pool.idle:
                     pool.idle.remove(theirs)
             elif rival == "joiner" and self._others > len(self._resting):
                 self._resting.append(queue.Queue())
                 pool.idle.append(self._resting[-1])
+                _say("another worker becomes idle")
             elif rival == "newcomer" and not pool.idle:
                 self._others, pool.size, self._spare_since = self._others + 1, pool.size + 1, _now()
+                _say("the pool grows by one")
 
 
 def _thread() -> Any:
     return here.thread
+
+
+def _say(text: str) -> None:
+    _thread().machine.record(Event(Note(text), _thread().column), Note(text))
 
 
 def _now() -> float:

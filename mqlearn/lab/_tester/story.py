@@ -1,6 +1,7 @@
 """A run with several actors, told with a column for each."""
 
 import html
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ from mqlearn.lab._figures.chart import COLORS, shorten
 from mqlearn.lab._tester.conflict import conflict_in, contested
 from mqlearn.lab._tester.machine import events as kinds
 from mqlearn.lab._tester.machine.events import Event
+from mqlearn.lab._tester.machine.footprint import LockNumber
 from mqlearn.lab._tester.trouble import Problem, is_the_programs_own, source_line
 from mqlearn.lab._tester.words import Words, duration
 
@@ -143,7 +145,9 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
     match what := events[n].what:
         case kinds.Start(late=0):
             pass
-        case kinds.Sync() | kinds.Blocked(kinds.Sync()) if not _is_worth_telling(events[n]):
+        case kinds.Sync() | kinds.Blocked(kinds.Sync()) if not is_the_programs_own(
+            events[n].site, or_a_judges="/" not in who
+        ):
             pass
         case kinds.Blocked(step):
             yield Row(who, f"{words.intent(step)} -> has to wait", "note")
@@ -176,9 +180,25 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
             yield Row(who, words.line(what))
 
 
-def _is_worth_telling(event: Event) -> bool:
-    is_an_attribute = any(isinstance(thing, str) for thing in event.footprint.reads)
-    return is_an_attribute or is_the_programs_own(event.site)
+def without_idle_rounds(events: Sequence[Event], at_once_too: bool = False) -> list[Event]:
+    """Leave out a step that changes nothing, if its actor has done the same before a wait."""
+    told: list[Event] = []
+    words = Words()  # these leave out the times and the ids, which differ in every round
+    seen: defaultdict[str, dict[object, int]] = defaultdict(dict)  # by actor, with the era
+    for event in events:
+        step = getattr(event.what, "step", event.what)
+        is_a_look = isinstance(step, kinds.Command | kinds.Listen | kinds.Sync | kinds.Sleep)
+        changes = any(not isinstance(thing, LockNumber) for thing in event.footprint.changes)
+        if is_a_look and not (changes or isinstance(event.what, kinds.Crash)):
+            line = words.line(step), type(event.what)
+            era = seen[event.actor].get(line)
+            if era is not None and (at_once_too or era < event.era):
+                continue
+            seen[event.actor][line] = event.era
+        elif not isinstance(event.what, kinds.TimePassed):
+            seen[event.actor].clear()
+        told.append(event)
+    return told
 
 
 def _frozen(events: Sequence[Event], n: int) -> str:

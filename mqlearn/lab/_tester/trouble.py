@@ -7,6 +7,7 @@ import queue
 import threading
 import traceback
 
+import mqlearn
 from mqlearn._support.frames import is_own, own_frames
 from mqlearn._support.lua_errors import explain_script_error
 from mqlearn._support.time_limit import TimeLimitExceeded
@@ -23,6 +24,7 @@ NOT_REPEATABLE = (
 )
 _GO_BETWEENS = (
     os.path.dirname(__file__),
+    os.path.join(os.path.dirname(mqlearn.__file__), "exercises"),
     os.path.dirname(concurrent.futures.__file__),
     threading.__file__,
     queue.__file__,
@@ -34,7 +36,7 @@ class Problem(Exception):
 
 
 # What ends a run early, and leaves it without a verdict.
-SPOILERS = (Problem, NoVerdict, Runaway, TimeLimitExceeded, TooManySteps)
+SPOILERS = (Problem, NoVerdict, Runaway, TimeLimitExceeded, TooManySteps, RecursionError)
 
 
 def explain(error: BaseException, who: str, words: Words, time_limit: float) -> str:
@@ -67,8 +69,8 @@ def _at(stack: traceback.StackSummary) -> str:
     return f", at `{own[0].line}` in {own[0].name}" if own else ""
 
 
-def is_the_programs_own(site: Site) -> bool:
+def is_the_programs_own(site: Site, or_a_judges: bool = False) -> bool:
     """Say whether a step was taken by the program's own line, and not deep inside a library."""
     files = (code.co_filename for code, _ in site)
-    outside = (name for name in files if not name.startswith(_GO_BETWEENS))
-    return is_own(next(outside, "<frozen"))
+    caller = next((name for name in files if not name.startswith(_GO_BETWEENS)), None)
+    return or_a_judges if caller is None else is_own(caller)

@@ -86,6 +86,17 @@ def clear_then_subscribe(r, handle, stop):
             clear(r, handle)
 
 
+@wrong("answer-the-door", says="PUBLISH doorbell charge -> 0")
+def clear_while_the_subscription_is_on_its_way(r, handle, stop):
+    bell = r.pubsub(ignore_subscribe_messages=True)
+    bell.subscribe("doorbell")
+    while job := r.rpop("jobs:charge"):
+        handle(job)
+    while not stop.is_set():
+        if bell.get_message(timeout=0.1):
+            clear(r, handle)
+
+
 @right("answer-the-door")
 def pop_once_for_each_ring(r, handle, stop):
     bell = r.pubsub()
@@ -136,6 +147,7 @@ def look_at_the_bell_without_a_rest(r, handle, stop):
 def listen_in_a_thread(r, handle, stop):
     bell = r.pubsub()
     bell.subscribe(doorbell=lambda ring: clear(r, handle))
+    bell.get_message(timeout=5)
     clear(r, handle)
     listener = bell.run_in_thread(sleep_time=0.05)
     stop.wait()
@@ -143,7 +155,7 @@ def listen_in_a_thread(r, handle, stop):
     listener.join()
 
 
-@wrong("answer-the-door", says="did not look at the list after it subscribed")
+@wrong("answer-the-door", says="worker/")
 def clear_then_listen_in_a_thread(r, handle, stop):
     clear(r, handle)
     bell = r.pubsub()
@@ -169,7 +181,8 @@ def look_whether_or_not_it_rang(r, handle, stop):
         bell.subscribe("doorbell")
         while not stop.is_set():
             bell.get_message(timeout=0.4)
-            clear(r, handle)
+            while job := r.rpop("jobs:charge"):
+                handle(job)
 
 
 @right("wrong-bell")

@@ -152,10 +152,21 @@ class WithAReceipt:
     def put(self, item):
         taken = threading.Event()
         self.items.put((item, taken))
-        taken.wait(30)
+        taken.wait()
 
     def get(self):
         item, taken = self.items.get()
+        taken.set()
+        return item
+
+
+@wrong("hand-off", says="`get` returned although nobody had called `put`. The calls")
+class GivesUpAfterHalfAMinute(WithAReceipt):
+    def get(self):
+        try:
+            item, taken = self.items.get(timeout=30)
+        except queue.Empty:
+            return None
         taken.set()
         return item
 
@@ -173,21 +184,21 @@ class OneReceiptForAll:
 
     def put(self, item):
         self.items.put(item)
-        self.taken.wait(30)
+        self.taken.wait()
 
     def get(self):
         self.taken.set()
         return self.items.get()
 
 
-@wrong("hand-off", says="`put` returned for 'b', but `get` gave 'a'")
+@wrong("hand-off", says="`put` returned for 'a', but `get` gave 'b'")
 class ReceiptsForWhoeverComes:
     def __init__(self):
         self.items, self.receipts = queue.Queue(), queue.Queue()
 
     def put(self, item):
         self.items.put(item)
-        self.receipts.get(timeout=30)
+        self.receipts.get()
 
     def get(self):
         item = self.items.get()
@@ -246,7 +257,7 @@ class OneQueueForEveryHandOff(WithAReceipt):
         pass
 
 
-@wrong("hand-off", says="(which paused before `return self.item`)")
+@wrong("hand-off", says="`return self.item` in get")
 class ReadsTheSlotTooLate:
     def __init__(self):
         self.free, self.full = threading.Semaphore(1), threading.Semaphore(0)
@@ -287,14 +298,16 @@ def give_the_ticket_back_at_once(pool, jobs, limit):
 def take_the_future_for_a_number_of_tickets(pool, jobs, limit):
     room = threading.Semaphore(limit)
     for job in jobs:
-        room.acquire(timeout=30)
+        room.acquire()
         pool.submit(job).add_done_callback(room.release)
 
 
 @wrong("hold-back", says="once job 2 had returned, it had submitted 3", endless=True)
 def feed_in_batches(pool, jobs, limit):
     for start in range(0, len(jobs), limit):
-        wait([pool.submit(job) for job in jobs[start : start + limit]], timeout=30)
+        wait(
+            [pool.submit(job) for job in jobs[start : start + limit]],
+        )
 
 
 @right("hold-back")
@@ -326,7 +339,7 @@ def ignore_the_limit(pool, jobs, limit):
 def count_one_place_for_each_wait(pool, jobs, limit):
     sent = [pool.submit(job) for job in jobs[:limit]]
     for job in jobs[limit:]:
-        wait([future for future in sent if not future.done()], 30, FIRST_COMPLETED)
+        wait([future for future in sent if not future.done()], None, FIRST_COMPLETED)
         sent.append(pool.submit(job))
 
 

@@ -201,9 +201,7 @@ class EndsAfterAQuietMinute(WithACondition):
         return time.monotonic() > self.deadline
 
 
-@wrong(
-    "frontier-that-ends", says="at `self.seen.add(path)`. It gave /tea, /pots, /chai, /cups, /chai"
-)
+@wrong("frontier-that-ends", says="These two steps conflict, over self.seen")
 class LooksOutsideTheLock(WithACondition):
     def __init__(self):
         super().__init__()
@@ -277,13 +275,13 @@ class PollsTooSeldom(PollsUnderALock):
     nap = 2
 
 
-@wrong("frontier-that-ends", says="while the loop was held up in is_over")
+@wrong("frontier-that-ends", says="the loop: `return not self.waiting and not self.in_flight`")
 class AsksTwoQuestionsWithNoLock(PollsUnderALock):
     def is_over(self):
         return not self.waiting and not self.in_flight
 
 
-@wrong("frontier-that-ends", says="and the crawl never ended", endless=True)
+@wrong("frontier-that-ends", says="the loop polls 2,000 times in vain")
 class CountsDownWithNoLock(PollsUnderALock):
     def done(self):
         self.in_flight -= 1

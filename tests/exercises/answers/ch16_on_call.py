@@ -1,6 +1,8 @@
+import functools
 import itertools
 import time
 import zlib
+from pathlib import Path
 
 from mqlearn import Broker, Retry, UnknownJob
 from tests.exercises.answers import right, right_too, wrong
@@ -196,6 +198,18 @@ def still_too_large_a_prefetch(shop):
         worker.configure(prefetch=20)
 
 
+@wrong("drill-missed-the-van", says="Shipped more than once")
+def a_lease_that_no_pause_fits_in(shop):
+    for worker in shop.workers:
+        worker.configure(prefetch=1, lease=0.01)
+
+
+@wrong("drill-missed-the-van", says="On another day")
+def a_lease_shorter_than_a_stall(shop):
+    for worker in shop.workers:
+        worker.configure(prefetch=1, lease=1)
+
+
 @wrong("drill-missed-the-van", says="Finished, and yet in the dead letters")
 def give_up_on_each_job_at_once(shop):
     serve(shop, shop.ship, timeout=0.1)
@@ -212,6 +226,16 @@ def route(shop, lane_of):
 
 @right("drill-some-wait-longer")
 def deal_out_the_customers(shop):
+    def lane_of(order):
+        customer = shop.orders[order]["customer"]
+        shop.r.hsetnx("lanes", customer, shop.r.hlen("lanes"))
+        return int(shop.r.hget("lanes", customer))
+
+    route(shop, lane_of)
+
+
+@wrong("drill-some-wait-longer", says="Not shipped within 15 s: order-26")
+def deal_out_the_customers_in_one_process(shop):
     lanes = {}
     route(shop, lambda order: lanes.setdefault(shop.orders[order]["customer"], len(lanes)))
 
@@ -244,9 +268,15 @@ def keep_results(shop, seconds):
 
 @right("drill-closed-after-lunch")
 def keep_the_invoices_elsewhere(shop):
+    serve(shop, lambda order: Path(order).write_text(shop.email(order)), name="email")
+    shop.invoice_page = lambda order: Path(order).read_text()
+
+
+@wrong("drill-closed-after-lunch", says="KeyError: 'order-1'")
+def keep_the_invoices_in_one_process(shop):
     disk = {}
     serve(shop, lambda order: disk.update({order: shop.email(order)}), name="email")
-    shop.invoice_page = disk.get
+    shop.invoice_page = lambda order: disk[order]
 
 
 @wrong("drill-closed-after-lunch", says="No invoice on the page: order-1, order-2")
@@ -274,6 +304,25 @@ def keep_results_too_long(shop):
 def a_key_of_its_own(shop):
     def checkout(order):
         if shop.r.set(f"seen:{order}", 1, nx=True, ex=86400):
+            shop.client.send("charge", order)
+
+    shop.checkout = checkout
+
+
+@wrong("drill-paid-twice", says="Charged more than once: order-11, order-14, order-20.")
+def remember_in_a_python_set(shop):
+    seen, checkout = set(), shop.checkout
+    shop.checkout = lambda order: order in seen or (seen.add(order), checkout(order))
+
+
+@wrong("drill-paid-twice", says="Charged more than once: order-2, ")
+def remember_on_the_shop_and_in_a_cache(shop):
+    shop.seen = set()
+
+    @functools.cache
+    def checkout(order):
+        if order not in shop.seen:
+            shop.seen.add(order)
             shop.client.send("charge", order)
 
     shop.checkout = checkout
@@ -327,7 +376,7 @@ def take_one_and_set_the_stock_back_to_zero(shop):
     sell_if(shop, take)
 
 
-@wrong("drill-empty-shelf", says="first rush had 10 teapots, and 12 were sold")
+@wrong("drill-empty-shelf", says="first rush had 7 teapots, and 8 were sold")
 def look_and_take_in_two_quick_steps(shop):
     sell_if(shop, lambda: int(shop.r.get("stock")) > 0 and [shop.r.decr("stock")])
 

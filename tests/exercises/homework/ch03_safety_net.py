@@ -84,13 +84,19 @@ wrong("safety-net", says="Some jobs came with no ring. The job 'order-10'")(
 )
 
 
+@wrong("safety-net", says="PSUBSCRIBE door*")
+def look_before_the_confirmation(r, handle, stop, interval):
+    wait_until_the_net_is_due(r, handle, stop, interval, wakes=is_mine)
+
+
 @right("safety-net")
-def wait_until_the_net_is_due(r, handle, stop, interval):
+def wait_until_the_net_is_due(r, handle, stop, interval, wakes=None):
+    wakes = wakes or (lambda ring: is_mine(ring) or (ring and ring["type"] == "psubscribe"))
     bell, due = r.pubsub(), perf_counter()
     bell.psubscribe("door*")
     while not stop.is_set():
         ring = bell.get_message(timeout=max(0, min(0.25, due - perf_counter())))
-        if is_mine(ring) or perf_counter() >= due:
+        if wakes(ring) or perf_counter() >= due:
             pop_all(r, handle)
             due = perf_counter() + interval
     bell.punsubscribe()
@@ -130,7 +136,7 @@ def look_at_the_clock_only_in_silence(r, handle, stop, interval):
             due = time.monotonic() + interval
 
 
-@wrong("safety-net", says="A wake-up is lost")
+@wrong("safety-net", says="a lost wake-up")
 def trust_the_net_at_the_start(r, handle, stop, interval):
     pop_all(r, handle)
     bell, due = bell_of(r), time.monotonic() + interval

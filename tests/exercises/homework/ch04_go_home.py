@@ -116,7 +116,7 @@ def stepping_out_first(inbox, pool):
     worker_that(leaves, inbox, pool)
 
 
-@wrong("go-home", says="put a job in; it took the lock; it let go.")
+@wrong("go-home", says="quick producer")
 def trusting_the_timeout(inbox, pool):
     def leaves(inbox, pool):
         with pool.lock:
@@ -134,7 +134,7 @@ def trusting_an_empty_inbox(inbox, pool):
     worker_that(leaves, inbox, pool)
 
 
-@wrong("go-home", says="another worker went home")
+@wrong("go-home", says="another worker goes home")
 def counting_before_the_lock(inbox, pool):
     def leaves(inbox, pool):
         if pool.size > pool.min_workers:
@@ -144,7 +144,7 @@ def counting_before_the_lock(inbox, pool):
     worker_that(leaves, inbox, pool)
 
 
-@wrong("go-home", says="It raised ValueError")
+@wrong("go-home", says="raised ValueError")
 def looking_before_the_lock(inbox, pool):
     def leaves(inbox, pool):
         if inbox in pool.idle:

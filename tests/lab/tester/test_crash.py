@@ -8,7 +8,7 @@ from mqlearn import basic, reliable
 from mqlearn.lab import crash_test
 from tests.lab.tester import crash_workers as known
 
-pytestmark = [pytest.mark.usefixtures("no_thread_left"), pytest.mark.both_back_ends]
+pytestmark = pytest.mark.usefixtures("no_thread_left")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,6 @@ def test_a_known_worker_gets_its_true_guarantee(worker, alone, together):
     assert [report.problem or report.guarantee for report in reports] == [alone, together]
 
 
-@pytest.mark.both_back_ends
 def test_a_loss_with_no_crash_is_told_in_columns_and_can_be_replayed():
     assert crash_test(known.send, known.peek_handle_pop).shortest_loss is None
     report = crash_test(known.send, known.peek_handle_pop, workers=2)

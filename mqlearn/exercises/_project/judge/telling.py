@@ -3,15 +3,21 @@
 import os
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import mqlearn
 from mqlearn._support.frames import is_own
-from mqlearn.lab._tester.machine.events import Blocked, Command, Event, Listen, Step, TimePassed
+from mqlearn.lab._tester.machine.events import (
+    Command,
+    Event,
+    Listen,
+    ReadClock,
+    Sleep,
+    Step,
+)
 from mqlearn.lab._tester.machine.server import sha1_of
-from mqlearn.lab._tester.story import Story, tell
+from mqlearn.lab._tester.story import Story, tell, without_idle_rounds
 from mqlearn.lab._tester.words import Words, shorten
 
 _A_MOMENT = re.compile(r"about (0\.0[0-4]|\S+e-)")
@@ -38,7 +44,9 @@ def story_of(events: Sequence[Event], raced: bool) -> Story | None:
     if not any(isinstance(event.what, Command) for event in events):
         return None
     names = _script_names()
-    told = [_from_where_it_is_named(event, names) for event in _without_idle_rounds(events)]
+    # A wait shows as the time that passes.
+    events = [e for e in events if not isinstance(e.what, Sleep | ReadClock) and e.what != Listen()]
+    told = [_from_where_it_is_named(event, names) for event in without_idle_rounds(events, True)]
     actors = [*dict.fromkeys(event.actor for event in told if event.actor)]
     actors.sort(key=lambda name: "client" not in name)  # a job's journey starts on the left
     story = tell(told, actors, _QueueWords(told, names), blame=raced)
@@ -68,25 +76,6 @@ def _from_where_it_is_named(event: Event, script_names: Mapping[str, str]) -> Ev
             if name in code.co_names and is_own(code.co_filename):
                 return event._replace(site=event.site[depth:])
     return event
-
-
-def _without_idle_rounds(events: Sequence[Event]) -> list[Event]:
-    """Leave out a step that changes nothing, if its program has just done the same."""
-    told: list[Event] = []
-    words = Words()  # these leave out the times and the ids, which differ in every round
-    seen: defaultdict[str, set[object]] = defaultdict(set)  # by actor
-    for event in events:
-        what = event.what
-        if isinstance(what, Command | Listen | Blocked) and not event.footprint.changes:
-            line = words.line(what.step if isinstance(what, Blocked) else what), type(what)
-            timed_out = isinstance(what, Listen) and what.message is None
-            if line in seen[event.actor] or timed_out:
-                continue
-            seen[event.actor].add(line)
-        elif not isinstance(what, TimePassed):
-            seen[event.actor].clear()
-        told.append(event)
-    return told
 
 
 class _QueueWords(Words):

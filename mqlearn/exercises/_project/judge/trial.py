@@ -158,7 +158,7 @@ class Trial:
 
 
 def _where_it_stands(machine: Machine) -> str:
-    return where(stack_at(machine.last_to_run.ident)) if machine.last_to_run else ""
+    return where(stack_at(machine.turns.last.ident)) if machine.turns.last else ""
 
 
 def _never_came_back(error: TimeLimitExceeded) -> str:

@@ -15,7 +15,7 @@ from mqlearn._support.text import printable
 from mqlearn.lab._figures.chart import Chart
 from mqlearn.lab._scenes.simulated.dashboard import Reading, dashboard
 from mqlearn.lab._scenes.simulated.site import Site
-from mqlearn.lab._tester.machine.actor import Process
+from mqlearn.lab._tester.machine.actor import Actor, Process
 from mqlearn.lab._tester.machine.events import Command
 from mqlearn.lab._tester.machine.memory import Memory
 from mqlearn.lab._tester.machine.thread import Thread, here
@@ -49,6 +49,7 @@ class SimulatedShop(Site):
         self._diary: list[tuple[float, Callable[[], object]]] = []
         self._chores: list[tuple[float, Callable[[], object]]] = []
         self._chore_of: dict[Process, tuple[float, Callable[[], object]]] = {}
+        self._leases: dict[Process, float] = {}  # of the workers
         self._placed: dict[str, float] = {}
         self._effects: dict[tuple[str, str], list[float]] = defaultdict(list)
         self._readings: list[Reading] = []
@@ -83,10 +84,11 @@ class SimulatedShop(Site):
         with self._running(code, luck=self._day) as machine:
             # Each process starts from these. What the shop itself keeps is there for them all.
             self._variables = Memory(code, besides=Memory(self._shared_by_all()))
+            machine.stride = self._stride
             try:
                 for worker in self.workers:
                     worker._trace = self.trace
-                    self._start("worker", worker.run, self._variables)
+                    self._leases[self._start("worker", worker.run, self._variables)] = worker.lease
                 for chore in self._chores:
                     self._start_a_chore(*chore)
                 self._start("world", self._follow_the_diary)
@@ -202,6 +204,15 @@ class SimulatedShop(Site):
         news, self._events_seen = events[self._events_seen :], len(events)
         for command in (event.what for event in news if isinstance(event.what, Command)):
             self._after_a_command(thread.process, command.commands[0])
+
+    def _stride(self, actor: Actor, seconds: float) -> float:
+        """A worker wakes 60 times a second, mostly for nothing. A whole day of that is too slow."""
+        if actor.process in self._leases:
+            if actor is actor.process.main:
+                return 60  # it only waits for its threads, and their end wakes it
+            if actor.thread.object.name == "heartbeat":
+                return max(4 * seconds, self._leases[actor.process] / 30)
+        return min(seconds, 0.03)
 
     def _stall(self, process: Process, deed: str) -> None:
         self._log(f"a process stands still for {LONGEST_STALL:g} s, just after it has {deed}")

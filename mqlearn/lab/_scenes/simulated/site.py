@@ -10,7 +10,7 @@ import redis
 
 from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.connection import RedisClient
-from mqlearn.lab._tester.machine.actor import Actor, Process
+from mqlearn.lab._tester.machine.actor import Process
 from mqlearn.lab._tester.machine.errors import Runaway
 from mqlearn.lab._tester.machine.machine import Machine
 from mqlearn.lab._tester.machine.plan import InTurn
@@ -50,7 +50,7 @@ class Site:
     def _running(self, functions: Iterable[object], luck: int = 0) -> Iterator[Machine]:
         with under_test(functions), Machine(self._world, InTurn(), TIME_LIMIT) as machine:
             machine.seed, machine.step_takes, machine.most_steps = luck, 0.001, math.inf
-            machine.slack, machine.log = _slack, self._note_record
+            machine.log = self._note_record
             machine.after_each_turn, self._machine = self._after_a_turn, machine
             try:
                 yield machine
@@ -92,14 +92,6 @@ class Site:
 
     def _note_event(self, event: str, job: Hashable, worker: str, task: str) -> None:
         """This has gone into the trace."""
-
-
-def _slack(actor: Actor) -> float:
-    """A worker's own timers tick 60 times a second. While it is idle, a day need not wait for it."""
-    thread = actor.thread
-    is_a_timer = thread.object and thread.object.name in ("heartbeat", "mqlearn-worker")
-    runs_a_worker = thread is actor.process.main and actor.process.name.startswith("worker")
-    return math.inf if is_a_timer or runs_a_worker else 0.03
 
 
 def _on_the_clock(world: World) -> RedisClient:

@@ -92,7 +92,7 @@ class Trial:
                 effects = self._count_effects() - earlier
             except SPOILERS as error:
                 self.error = self.error or error
-                self.problem = self._explain(error, self.machine.running)
+                self.problem = self._explain(error, self.machine.turns.last)
                 return self
         self.counts = {j: effects[j] for j in self.program.jobs if j not in unowed or effects[j]}
         if not all(self.counts.values()):

@@ -22,7 +22,6 @@ from mqlearn.lab._tester.machine.polling import Polling
 
 MOST_STEPS = 2000  # of one actor in one run, not counting polls
 _LOCAL_STEP = 1 / 20  # what a step that stays inside its process counts for
-_STEPS_THAT_NEED_A_PAUSE = 50
 _MOST_SHORT_SLEEPS = 2
 
 
@@ -153,7 +152,7 @@ class Actor:
                 return self._for(self.polling.pause(), self.polling.watches)._replace(polling=True)
         if seconds is not None:
             return self._for(seconds)._replace(asleep=self._may_cut_a_sleep_short())
-        if not self.polling and self.steps_in_a_row > _STEPS_THAT_NEED_A_PAUSE:
+        if not self.polling and self.steps_in_a_row > self.machine.busy_after:
             return self._for(0)  # the clock moves only while all wait, so a busy loop has to wait
         return None
 
@@ -186,15 +185,13 @@ class Actor:
         assert wait
         if wait.until is None:
             return math.inf
-        hurry = self.steps_in_a_row - _STEPS_THAT_NEED_A_PAUSE
-        if wait.polling:
-            longest, quiet_since = 3600.0, self.noticed_at
-        elif not self.polling and (self.timeouts_in_a_row > 10 or hurry > 0):
-            longest, quiet_since = self.machine.slack(self), self.process.changed_at
-        else:
+        hurry = self.steps_in_a_row - self.machine.busy_after
+        if not (wait.polling or (not self.polling and (self.timeouts_in_a_row > 10 or hurry > 0))):
             return wait.until
-        stride = max(0.001, 0.05 * (wait.began - quiet_since), min(0.0005 * hurry, 0.03))
-        return max(wait.until, round(wait.began + min(stride, longest), 6))
+        quiet = wait.began - (self.noticed_at if wait.polling else self.process.changed_at)
+        stride = max(0.001, 0.05 * quiet, min(0.0005 * hurry, 0.03))
+        stride = min(stride, 3600) if wait.polling else self.machine.stride(self, stride)
+        return max(wait.until, round(wait.began + stride, 6))
 
     def end_wait(self, timed_out: bool) -> None:
         wait, self.wait, self.timed_out = self.wait, None, timed_out
@@ -241,7 +238,7 @@ class Actor:
             try:
                 self.outcome = machine.world.run_step(self, take)
             except WouldBlock as error:
-                blocked = error
+                blocked = error.with_traceback(None)  # or only the garbage collector frees it
             except NoVerdict as error:
                 machine.stop(error)
                 return False

@@ -7,6 +7,10 @@ class NoVerdict(Exception):
     """The code needs something that the simulator cannot see or imitate. That is not its fault."""
 
 
+class NoStep(NoVerdict):
+    """No actor did anything that the simulator can see."""
+
+
 class TooManySteps(Exception):
     def __init__(self, at: Event) -> None:
         self.at = at

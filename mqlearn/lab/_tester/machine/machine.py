@@ -3,12 +3,11 @@
 import gc
 import itertools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass, field
 from logging import LogRecord
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
-from mqlearn._support.time_limit import end_if_asked
 from mqlearn.lab._tester.machine import events as kinds
 from mqlearn.lab._tester.machine.actor import MOST_STEPS, Actor, Process, Wait
 from mqlearn.lab._tester.machine.database import Database
@@ -18,7 +17,11 @@ from mqlearn.lab._tester.machine.footprint import NO_FOOTPRINT, Footprint, Share
 from mqlearn.lab._tester.machine.memory import Memory
 from mqlearn.lab._tester.machine.plan import FREEZE, Plan, freeze_in
 from mqlearn.lab._tester.machine.thread import Thread
+from mqlearn.lab._tester.machine.turns import Turns
 from mqlearn.lab._tester.machine.world import World
+
+T = TypeVar("T")
+Moves = Generator[Actor, None, T]
 
 
 @dataclass
@@ -40,14 +43,15 @@ class Machine:
     def __init__(
         self, world: World, plan: Plan, time_limit: float, findings: Findings | None = None
     ) -> None:
-        self.world, self.plan, self.time_limit, self.findings = world, plan, time_limit, findings
+        self.world, self.plan, self.findings, self.turns = world, plan, findings, Turns(time_limit)
         self.exhaustive = findings is not None
         # Settings, which a judge may change before it starts anything.
         self.faults = dict(plan.faults)
         self.most_steps: float = MOST_STEPS
         self.step_takes = 0 if self.exhaustive else 0.0001  # so that timestamps differ
         self.together = 0.0  # waits that end this close together end at once
-        self.slack: Callable[[Actor], float] = lambda actor: 0.03  # see `Actor.due`
+        self.busy_after = 50  # steps in a row, after which each further one takes time
+        self.stride: Callable[[Actor, float], float] = lambda _, s: min(s, 0.03)  # `Actor.due`
         self.seed = 0
         self.log: Callable[[LogRecord], None] | None = None  # in place of the log's handlers
         self.clock_reads_are_steps = False  # so that a freeze can come on either side of one
@@ -63,8 +67,6 @@ class Machine:
         self.standing: dict[ActorId, Actor] = {}  # those who have stood longest come first
         self.touched = Touches()  # in this move
         self.awaited: set[Hashable] = set()  # with a timeout, which a freeze could end
-        self.running: Thread | None = None
-        self.last_to_run: Thread | None = None
         self.objects = 0  # the locks and the like that have been given a number
         self.clocks_read: set[str] = set()
         # When each sleep last ended, or a key expired during one, and whose sleep it was.
@@ -74,17 +76,17 @@ class Machine:
         self._shared_locks: dict[int, Any] = {}
         self._variables_are_of: Process | None = None
         self.crashed_before_a_step: tuple[Actor, int] | None = None  # and after how many moves
-        self._alone = self._is_moving = False
-        self._stopped_by: Exception | None = None
+        self._is_moving = False
+        self._not_begun: list[Thread] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.is_over = True
+        self.is_over, stuck = True, self.turns.end()
         self._switch_to(None)
-        for thread in sorted(self.threads, key=lambda thread: thread is not self.running):
-            thread.unwind()
+        for thread in sorted(self.threads, key=lambda thread: thread is not stuck):
+            thread.unwind(is_stuck=thread is stuck)
         for process in self.processes:
             self.kill(process)
         self.world.runs += 1
@@ -104,25 +106,21 @@ class Machine:
     def start(
         self, process: Process, main: Callable[[], object], late: float | None = None
     ) -> Thread:
-        """Run `main` up to its first step. If it is `late`, starting is a step of its own."""
+        """`main` runs up to its first step before any move. If it is `late`, starting is a step."""
         thread = Thread(self, process, (next(self._started),), process.name)
         process.main = process.main or thread
         thread.begin(main)
         if late is None:
-            thread.ask_to_wait(None)
-            thread.wait = None
-            if self.exhaustive:
-                self._turn(thread)
+            thread.stand(None)
+            self._not_begun.append(thread)
         else:
             thread.ask(kinds.Start(late), None, lambda: kinds.Start(late))
             thread.wait = Wait(until=round(self.world.now + late, 6)) if late else None
         return thread
 
     def run_alone(self, process: Process, main: Callable[[], object]) -> Thread:
-        self._alone = True
         thread = self.start(process, main)
         self.run(Plan())
-        self._alone = False
         return thread
 
     def kill(self, process: Process) -> None:
@@ -148,12 +146,12 @@ class Machine:
         if side == "before":
             self.crashed_before_a_step = actor, len(self.moves) + self._is_moving
         self.kill(actor.process)
-        if not self.running:
+        if not self.turns.running:
             self._tell_of(self.touched.take(), by=None)
 
     def stop(self, error: Exception) -> None:
         """End the run with `error`, as soon as the thread that has the turn stands."""
-        self._stopped_by = self._stopped_by or error
+        self.turns.error = self.turns.error or error
 
     def record(self, like: Event, what: Happening, footprint: Footprint = NO_FOOTPRINT) -> Event:
         event = Event(what, like.actor, like.role, like.site, footprint, like.point, self.era)
@@ -178,23 +176,11 @@ class Machine:
 
         `until` is asked after every move, or with `to_the_end`, only before the clock moves.
         """
-        plan, deadline = plan or self.plan, self.world.now + seconds
-        self._go_on_without_a_choice()
-        self.touched.take()
-        while True:
-            end_if_asked()
-            movable = self._movable_now()
-            if until and not (to_the_end and movable) and until():
-                return True
-            if movable:
-                id = plan.choose(movable, self.era, len({id[0] for id in self.standing}))
-                plan.moved(self.freeze() if id == FREEZE else self.move(self.standing[id]))
-            elif self._wait_for_the_next_deadline(deadline):
-                self._go_on_without_a_choice()
-                self.touched.take()
-            else:
-                plan.nobody_can_move(self.era)
-                return False
+        return self.turns.play(self._run(plan or self.plan, seconds, until, to_the_end))
+
+    def move(self, actor: Actor) -> Footprint:
+        """Let `actor` take its step, and run on to its next one."""
+        return self.turns.play(self._move(actor))
 
     def movable(self) -> list[ActorId]:
         """Return who can move. If nobody can, time passes until somebody can, or never will."""
@@ -202,25 +188,36 @@ class Machine:
             pass
         return movable
 
-    def move(self, actor: Actor) -> Footprint:
-        """Let `actor` take its step, and run on to its next one."""
-        self._is_moving = True
-        footprint = self._turn(actor)
-        self._is_moving = False
-        if not self.exhaustive:
-            self.touched.add(footprint)
-            self._go_on_without_a_choice()
-            footprint = self.touched.take()
-        self.moves.append((actor, len(self.events)))
-        return footprint
+    # These yield each actor whose turn it is, and go on when that has had it.
 
-    def may_go_on(self, thread: Thread) -> bool:
-        """Say whether a thread may take its step at once, because there is nothing to choose."""
-        if thread.wait or self._stopped_by or thread.id not in self.standing:
-            return False
-        if self._alone and len(self.standing) == 1:
-            return True
-        return not self.exhaustive and thread.needs_no_choice
+    def _run(self, plan: Plan, seconds: float, until: Any, to_the_end: bool) -> Moves[bool]:
+        deadline = self.world.now + seconds
+        while True:
+            yield from self._go_on_without_a_choice()
+            while True:
+                movable = self._movable_now()
+                if until and not (to_the_end and movable) and until():
+                    return True
+                if not movable:
+                    break
+                id = plan.choose(movable, self.era, len({id[0] for id in self.standing}))
+                moved = (
+                    self.freeze() if id == FREEZE else (yield from self._move(self.standing[id]))
+                )
+                plan.moved(moved)
+            if not self._wait_for_the_next_deadline(deadline):
+                plan.nobody_can_move(self.era)
+                return False
+
+    def _move(self, actor: Actor) -> Moves[Footprint]:
+        self._is_moving = True
+        footprint = yield from self._turn(actor)
+        self._is_moving = False
+        self.moves.append((actor, len(self.events)))
+        if self.exhaustive:
+            return footprint
+        others = yield from self._go_on_without_a_choice()
+        return Footprint(*map(frozenset.union, footprint, others)) if any(others) else footprint
 
     def _movable_now(self) -> list[ActorId]:
         actors = [actor for actor in self.standing.values() if not actor.process.frozen]
@@ -232,33 +229,31 @@ class Machine:
             movable.append(FREEZE)
         return movable
 
-    def _go_on_without_a_choice(self) -> None:
+    def _go_on_without_a_choice(self) -> Moves[Footprint]:
         """Among these is a blocked client, which Redis serves at once, even a frozen one."""
+        touches, not_begun, self._not_begun = Touches(), self._not_begun, []
+        for thread in not_begun if self.exhaustive else ():
+            yield from self._turn(thread)
         while not self.exhaustive:
-            for actor in self.standing.values():
-                if actor.wait is None and actor.needs_no_choice:  # noqa: SIM102
-                    if actor.blocked or not actor.process.frozen:
-                        break
-            else:
-                return
-            earlier = self.touched.take()
-            self.touched.add(self._turn(actor))
-            self.touched.add(earlier)
-            self.touched.writes.add(("started", actor.id))  # its next move comes after this one
+            ready = (a for a in self.standing.values() if a.wait is None and a.needs_no_choice)
+            if not (actor := next((a for a in ready if a.blocked or not a.process.frozen), None)):
+                break
+            touches.add((yield from self._turn(actor)))
+            touches.writes.add(("started", actor.id))  # its next move comes after this one
+        return touches.take()
 
-    def _turn(self, actor: Actor) -> Footprint:
+    def _turn(self, actor: Actor) -> Moves[Footprint]:
         thread, process, touched = actor.thread, actor.process, self.touched
         touched.follows.add(("started", actor.id))
         if self.exhaustive:
             self._note_what_the_move_depends_on(actor)
         if thread:
             self._switch_to(process)
-            self.last_to_run = thread
-            thread.give_turn(actor, self.time_limit)
+            yield actor
         else:
             actor.take_step()
-        if self._stopped_by:
-            raise self._stopped_by
+        if self.turns.error:
+            raise self.turns.error
         if thread and thread.ended:
             self._bury(thread)
         if self.exhaustive:

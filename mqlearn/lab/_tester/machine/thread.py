@@ -1,4 +1,4 @@
-"""A thread under test is a real thread, which runs only while the machine waits for it.
+"""A thread under test is a real thread, and only one of them runs at a time.
 
 A dead one stands until the run is over, so that no `finally` block of its own has any effect. It is
 then unwound by SystemExit, which passes `except Exception`.
@@ -7,36 +7,22 @@ then unwound by SystemExit, which passes `except Exception`.
 import _thread
 import inspect
 import sys
-import threading
-import time
 import traceback
 from collections.abc import Callable, Hashable
 from types import FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
-from mqlearn._support.frames import own_frames
-from mqlearn._support.time_limit import TimeLimitExceeded, end_if_asked, raise_exit_in, stack_at
+from mqlearn._support.time_limit import raise_exit_in
 from mqlearn.lab._tester.machine.actor import Actor, Process
 from mqlearn.lab._tester.machine.errors import NoVerdict
 from mqlearn.lab._tester.machine.events import ActorId, Step
 from mqlearn.lab._tester.machine.footprint import NOTHING, Things
 from mqlearn.lab._tester.machine.memory import Memory
+from mqlearn.lab._tester.machine.turns import acquire, here, release, taken_lock
 
 S = TypeVar("S", bound=Step)
-_SLICE = 0.02  # short waits, because Ctrl-C does not end a long one on Windows
-_TIMES_AS_LONG_FOR_A_WAIT = 5  # than for a loop: on a busy machine, a thread may just be late
+__all__ = ["Thread", "here", "never_awaited"]
 _MOST_REFUSALS = 20  # a dead thread that tries to act more often than this is in a loop
-# The real ones, looked up before any stand-in takes their place.
-_acquire, _release = _thread.LockType.acquire, _thread.LockType.release
-
-
-class _Here(threading.local):
-    thread: "Thread | None" = None  # None while the simulator's own code runs
-    step_of: Actor | None = None  # the actor whose step is being taken
-    world: Any = None  # and the world in which that happens
-
-
-here = _Here()
 
 
 class Idle(BaseException):
@@ -58,9 +44,7 @@ class Thread(Actor):
         self.chosen: Actor = self  # or one of its tasks
         self._function: Callable[[], object] = lambda: None
         self._refusals = 0
-        self._go, self._stopped = _thread.allocate_lock(), _thread.allocate_lock()
-        _acquire(self._go)
-        _acquire(self._stopped)
+        self._go, self._gone = taken_lock(), taken_lock()
 
     # What its own code calls.
 
@@ -102,12 +86,10 @@ class Thread(Actor):
             self.idle(None)
 
     def wait_for_a_turn(self) -> None:
-        if self.machine.may_go_on(self) and self.take_step():
-            return
         while True:
-            _release(self._stopped)
-            _acquire(self._go)
-            self.require_alive()
+            if self.machine.turns.pass_on() is not self:
+                acquire(self._go)
+                self.require_alive()
             if self.chosen.take_step():
                 return
 
@@ -136,7 +118,8 @@ class Thread(Actor):
                 self.error = error
         finally:
             self._function, self.ended, here.thread = int, True, None
-            _release(self._stopped)
+            release(self._gone)
+            self.machine.turns.pass_on()
 
     # What the machine calls.
 
@@ -146,49 +129,23 @@ class Thread(Actor):
         self.process.threads.append(self)
         self.machine.threads.append(self)
 
-    def give_turn(self, chosen: Actor, time_limit: float) -> None:
-        """Let `chosen` try its step, and wait until this thread stands again, or ends."""
-        self.chosen, self.clock_reads = chosen, 0
-        self.machine.running = self
+    def wake(self) -> None:
         if self.ident:
-            _release(self._go)
+            release(self._go)
         else:
-            self.ident = _thread.start_new_thread(self._live, ())
-        if not _acquire(self._stopped, True, _SLICE):
-            self._wait_patiently(time_limit)
-        self.machine.running = None
+            self.ident = -1
+            _thread.start_new_thread(self._live, ())
 
-    def _wait_patiently(self, time_limit: float) -> None:
-        began, waited = time.process_time(), 0.0
-        while not _acquire(self._stopped, True, _SLICE):
-            end_if_asked()
-            waited += _SLICE
-            computing = time.process_time() - began > time_limit
-            if computing or waited > _TIMES_AS_LONG_FOR_A_WAIT * time_limit:
-                raise TimeLimitExceeded(self._top_of_its_loop(), computing)
-
-    def _top_of_its_loop(self) -> traceback.StackSummary:
-        """A loop is on another line at each look. Its first line is the same answer every time."""
-        looks = []
-        for _ in range(20):
-            looks.append(stack_at(self.ident))
-            time.sleep(0.001)
-        lines = [[frame.lineno or 0 for frame in own_frames(stack)] for stack in looks]
-        return looks[lines.index(min(lines, key=lambda numbers: (len(numbers), numbers)))]
-
-    def unwind(self) -> None:
+    def unwind(self, is_stuck: bool) -> None:
         """End it. One that is stuck inside a call ends when that call does."""
         self.dead = True
+        if self.ident and not (self.ended or is_stuck):
+            release(self._go)
         for attempt in range(25):
-            if self.ended or not self.ident:
+            if self.ended or not self.ident or acquire(self._gone, True, 0.02):
                 return
-            if not _thread.LockType.locked(self._go):  # it has yet to see its last turn
-                time.sleep(0.001)
-            else:
-                _release(self._go)
-            if self is self.machine.running or attempt > 10:
+            if is_stuck or attempt > 10:
                 raise_exit_in(self.ident)
-            _acquire(self._stopped, True, _SLICE)
 
 
 def never_awaited(coroutine: Any) -> NoVerdict:

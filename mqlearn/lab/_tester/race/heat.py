@@ -9,7 +9,7 @@ from typing import Any
 import redis
 
 from mqlearn.lab._tester.machine.actor import Actor
-from mqlearn.lab._tester.machine.errors import NoVerdict
+from mqlearn.lab._tester.machine.errors import NoStep
 from mqlearn.lab._tester.machine.events import Ended, Event, Start, TimePassed
 from mqlearn.lab._tester.machine.machine import Findings, Machine
 from mqlearn.lab._tester.machine.memory import Memory
@@ -83,7 +83,7 @@ class Heat:
             except SPOILERS as error:
                 self.note_what_happened()
                 self.error = self.error or error
-                self.problem = self._explain(error, self.machine.running)
+                self.problem = self._explain(error, self.machine.turns.last)
 
     def begin(self) -> None:
         machine, race, timing = self.machine, self.race, self.timing
@@ -111,7 +111,7 @@ class Heat:
         self.failure = self._raised() or self._stuck()
         if not self.failure:
             if all(isinstance(event.what, Start | Ended | TimePassed) for event in self.events):
-                raise NoVerdict("no actor took a step, so there was no order to try")
+                raise NoStep("no actor took a step, so there was no order to try")
             self.failure = self._disappointed()
 
     def note_what_happened(self) -> None:

@@ -64,6 +64,7 @@ def follow(heat: Heat, order: Iterable[str]) -> None:
     """Begin `heat`, and make the moves. One that cannot be made is a problem."""
     heat.begin()
     machine = heat.machine
+    machine.run(until=lambda: True)  # each actor goes up to its first step
     for number, move in enumerate(order, 1):
         name, ending, _ = read_move(move, heat.actors) or ("", "", None)
         if ending == FREEZE_MOVE:

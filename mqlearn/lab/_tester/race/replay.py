@@ -14,7 +14,7 @@ from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.race.heat import Heat, Race
 from mqlearn.lab._tester.race.moves import follow, order_of, timing_of
 from mqlearn.lab._tester.race.report import RaceRun
-from mqlearn.lab._tester.story import tell
+from mqlearn.lab._tester.story import tell, without_idle_rounds
 from mqlearn.lab._tester.words import Words
 
 
@@ -53,7 +53,12 @@ class Replayer:
 
     def record(self, heat: Heat, words: Words | None = None) -> RaceRun:
         order, words = order_of(heat), words or Words(number_ids=True)
-        story = tell(heat.events, list(self.race.actors), words, blame=bool(heat.failure))
+        story = tell(
+            without_idle_rounds(heat.events),
+            list(self.race.actors),
+            words,
+            blame=bool(heat.failure),
+        )
         again = partial(self.replay, order)
         return RaceRun(order, heat.results, heat.failure, heat.problem, story, heat.error, again)
 

@@ -63,7 +63,6 @@ async def _send(thread: Thread, connection: Any, command: Any, check_health: boo
             on_its_way.name = f"{thread.name} subscribes"
             session.on_their_way.append(on_its_way)
             on_its_way.ask(*session.subscription(words, on_its_way))
-            thread.machine.touched.writes.add(("alive", thread.process.number))
         else:
             await _take(thread, connection, session.subscription(words, None))
 

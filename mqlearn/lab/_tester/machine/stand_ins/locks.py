@@ -20,7 +20,15 @@ from mqlearn.lab._tester.machine.thread import Thread
 
 _RLOCK: Any = vars(_thread)["RLock"]
 # These libraries' locks guard only their own records, so taking a free one is no step.
-_UNSEEN = ("redis.", "logging", "functools", "tempfile", "_strptime", "mqlearn._support", "mqlearn.lab.")
+_UNSEEN = (
+    "redis.",
+    "logging",
+    "functools",
+    "tempfile",
+    "_strptime",
+    "mqlearn._support",
+    "mqlearn.lab.",
+)
 _NO_STEP = (*_UNSEEN, "concurrent.futures")
 
 
