@@ -7,7 +7,6 @@ dependencies:
   - python>=3.11
   - beautifulsoup4>=4.12
   - click>=8.2
-  - fakeredis>=2.34
   - httpx>=0.27
   - ipywidgets>=8.1
   - jupyterlab>=4.2
@@ -16,7 +15,7 @@ dependencies:
   - nbclient>=0.10
   - numpy>=1.26
   - psutil>=5.9
-  - redis-py>=7.1
+  - redis-py>=7.1,<8.3
   - simpy>=4.1
   # For the tests.
   - hypothesis>=6.100
@@ -26,4 +25,5 @@ dependencies:
   - pytest-xdist
   - pip
   - pip:
+      - fakeredis>=2.40,<2.43  # conda-forge's is older
       - .
