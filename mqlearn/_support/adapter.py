@@ -6,6 +6,7 @@ The simulator tests this file before it first uses it, in `lab/_tester/machine/s
 import functools
 import importlib
 import json
+import math
 import pickle
 import re
 from collections import deque
@@ -19,6 +20,7 @@ import redis.asyncio
 # Every connection of redis-py's is one of these, whatever its transport.
 CONNECTION: Any = redis.connection.AbstractConnection
 ASYNC_CONNECTION: Any = redis.asyncio.connection.AbstractConnection
+_MOVES = ("lmove", "blmove", "rpoplpush", "brpoplpush")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*')
 
 
@@ -164,14 +166,41 @@ def _socket_class() -> Any:
             effect = inside.running = Effect(name, words, in_a_script, may_write(name))
             inside.effects.append(effect)
             try:
-                reply = super()._run_command(function, signature, words, in_a_script)
-                if name == "blmove" and reply is None:  # fakeredis forgets to block here
-                    self._blocking(float(words[-1]), lambda _: None)
-                return reply
+                return self._as_redis_does(
+                    effect, super()._run_command(function, signature, words, in_a_script)
+                )
             finally:
                 inside.running = outer
                 if effect.may_write:
                     effect.after = {key: inside.state_of(key) for key in effect.before}
+
+        def _as_redis_does(self, effect: Effect, reply: Any) -> Any:
+            """Put right what fakeredis does differently, and return the reply."""
+            name = effect.name
+            for key in effect.stored:
+                if (self.inside.expiry_time(key) or math.inf) <= self._db.time:
+                    del self._db._dict[key]  # as after EXPIRE 0
+            for key in effect.before if name == "blmpop" else ():
+                if getattr(self._db._dict.get(key), "value", None) == []:
+                    del self._db._dict[key]
+            if (
+                name in _MOVES
+                and effect.arguments
+                and not effect.before.get(effect.arguments[0], True)
+            ):
+                effect.stored.clear()  # there was nothing to move, whatever the other key holds
+                return (
+                    self._blocking(float(effect.arguments[-1]), lambda _: None)
+                    if name[0] == "b"
+                    else None
+                )
+            if name == "xpending" and len(effect.arguments) == 2 and isinstance(reply, list):
+                reply[-1] = [[who, b"%d" % int(count)] for who, count in reply[-1] or []] or None
+            elif name.startswith("xread") and isinstance(reply, list | dict):
+                is_flat = effect.in_a_script and isinstance(reply, dict)
+                reply = [*map(list, reply.items())] if is_flat else reply
+                return reply or None
+            return reply
 
         def _blocking(self, timeout: float | None, read: Any, shape: Any = None) -> Any:
             effect = self.inside.running

@@ -19,7 +19,7 @@ _NOT_IMITATED = {"select", "move", "swapdb", "wait", "waitaof", "config set", "c
 _UNKNOWN = re.compile(r"unknown (?:sub)?command ['`](\w+)", re.IGNORECASE)
 # WATCH is tripped by a change. Redis makes these two kinds of exception.
 _TRIPS_WITH_NO_CHANGE = re.compile(
-    "p?setex|m?set|getset|getex|append|setrange|(in|de)crby(float)?|incr|decr|hm?set|hincrby(float)?"
+    "p?setex|m?set|getset|append|setrange|(in|de)crby(float)?|incr|decr|hm?set|hincrby(float)?"
     "|lset|ltrim|b?lmove|b?rpoplpush|p?expire(at)?|copy|rename|sort|[sz](union|inter|diff)store"
 )
 _NEVER_TRIPS = ("xreadgroup", "xack", "xclaim", "xautoclaim", "xgroup", "xsetid")
@@ -68,7 +68,10 @@ class Server:
         """Run a command, and note what it touches. Return its timeout if it would have blocked."""
         effects = self._inside.effects
         effects.clear()
-        socket.run(words, again)
+        try:
+            socket.run(words, again)
+        except (AttributeError, AssertionError) as error:
+            raise NoVerdict(f"fakeredis fails on {effects[-1].name.upper()}: {error}") from None
         before, after = {}, {}
         for effect in effects:
             self._note(effect)
@@ -96,9 +99,10 @@ class Server:
         self.note_reads(effect.before)
         if name.startswith(_LOOKS_AT_THE_CLOCK):
             touches.reads.add(Shared.CLOCK)
-        if effect.after and not name.startswith(_NEVER_TRIPS):
+        goes_nowhere = name == "smove" and len(effect.after) == 1
+        if effect.after and not (name.startswith(_NEVER_TRIPS) or goes_nowhere):
             written = {key for key, state in effect.after.items() if state != effect.before[key]}
-            if effect.stored - written and _TRIPS_WITH_NO_CHANGE.fullmatch(name):
+            if _TRIPS_WITH_NO_CHANGE.fullmatch(name) or (name == "getex" and effect.arguments[2:]):
                 written |= {key for key in effect.stored if effect.after[key]}
             touches.writes |= written
             self.trip_watches(written)

@@ -11,6 +11,7 @@ from typing import Any
 import redis
 import redis.asyncio
 
+from mqlearn._support.adapter import ASYNC_CONNECTION, CONNECTION
 from mqlearn._support.output import limited_output
 from mqlearn.lab._tester.machine.errors import NoVerdict
 from mqlearn.lab._tester.machine.events import Command
@@ -41,7 +42,8 @@ def under_test(functions: Iterable[object]) -> Iterator[None]:
 @functools.cache
 def self_test() -> str | None:
     """Try all that the adapter relies on. A renamed method could otherwise hide a race."""
-    for library, program in ("fakeredis", _try_fakeredis), ("redis", _try_redis_py):
+    trials = [("redis", _look_at_redis_py), ("fakeredis", _try_fakeredis), ("redis", _try_redis_py)]
+    for library, program in trials:
         try:
             with stand_ins(), Machine(World(), Plan(), time_limit=5) as machine:
                 process = machine.process("self-test")
@@ -56,12 +58,17 @@ def self_test() -> str | None:
     return None
 
 
+def _look_at_redis_py(r: Any, machine: Machine) -> bool:
+    names = "connect", "disconnect", "send_packed_command", "read_response"
+    return all(name in vars(kind) for kind in (CONNECTION, ASYNC_CONNECTION) for name in names)
+
+
 def _try_fakeredis(r: Any, machine: Machine) -> bool:
     calls: list[Callable[[], object]] = [
-        lambda: r.set("lease", "mine", ex=30),
+        lambda: r.set("lease", "mine", px=900),
         lambda: r.set("lease", "mine", keepttl=True),
         lambda: r.eval("return redis.call('GET', 'lea' .. 'se') .. cjson.encode('/')", 0),
-        lambda: r.brpop("jobs", timeout=31),
+        lambda: r.brpop("jobs", timeout=1),
         lambda: r.keys(),
     ]
     began = time.time()
@@ -72,7 +79,7 @@ def _try_fakeredis(r: Any, machine: Machine) -> bool:
         replies == [True, True, 'mine"\\/"', None, []]
         and seen == [[True, True, True], [True, True, False], [True, False, False]]
         and steps[-1].conflicts_with(steps[0])
-        and round(time.time() - began) == 31
+        and round(time.time() - began) == 1
     )
 
 

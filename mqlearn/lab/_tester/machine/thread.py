@@ -90,7 +90,8 @@ class Thread(Actor):
             if self.machine.turns.pass_on() is not self:
                 acquire(self._go)
                 self.require_alive()
-            if self.chosen.take_step():
+            # While an event loop is held up in a plain call, its tasks' commands still reach Redis.
+            if self.chosen.take_step() and (self.chosen is self or not self.has_asked_for_a_step):
                 return
 
     def require_alive(self) -> None:

@@ -23,7 +23,7 @@ class Replayer:
 
     def __init__(self, race: Race) -> None:
         self.race = race
-        self.variables = Memory(race.actors.values())
+        self._first_values = self.variables = Memory(race.actors.values())
         self.findings = Findings()
 
     def replay(self, order: Sequence[str]) -> RaceRun:
@@ -65,9 +65,11 @@ class Replayer:
     @contextmanager
     def fresh_world(self) -> Iterator[World]:
         """Lend a world, and afterwards leave the reader's variables as they were."""
-        readers = self.variables.as_it_is_now()
+        readers = self._first_values.as_it_is_now()
+        self._first_values.restore()
         try:
             with simulation(self.race.functions, self.race.schema) as world:
+                self.variables = self._first_values.as_it_is_now()  # with the stand-ins in them
                 yield world
         finally:
             readers.restore()

@@ -22,6 +22,7 @@ _RLOCK: Any = vars(_thread)["RLock"]
 # These libraries' locks guard only their own records, so taking a free one is no step.
 _UNSEEN = (
     "redis.",
+    "asyncio",
     "logging",
     "functools",
     "tempfile",

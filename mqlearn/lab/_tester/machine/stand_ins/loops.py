@@ -18,6 +18,12 @@ from mqlearn.lab._tester.machine.thread import Thread
 class _Task(Actor):
     moved: asyncio.Future[None]
 
+    def take_step(self) -> bool:
+        self.machine.touched.writes.add(state_of(self.thread, self.moved.get_loop()).name)
+        if (is_taken := super().take_step()) and not self.moved.done():
+            self.moved.set_result(None)
+        return is_taken
+
 
 async def step_of_task(thread: Thread, ask: Callable[[Actor], None]) -> Actor:
     """Let the current task ask for a step. Return its actor, when that has taken the step."""
@@ -55,8 +61,6 @@ class _Selector:
                 thread.idle(timeout and timeout + 1e-6, frozenset([name]))
                 thread.machine.standing.pop(thread.id, None)
                 thread.machine.touched.writes.add(name)
-                if isinstance(thread.chosen, _Task):
-                    thread.chosen.moved.set_result(None)
         except BaseException:
             self._close_the_tasks()
             raise
