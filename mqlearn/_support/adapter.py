@@ -36,7 +36,6 @@ def server_of(connection: Any) -> object:
     return f"{connection.host.replace('localhost', '127.0.0.1')}:{connection.port}/{connection.db}"
 
 
-@functools.cache
 def is_fake(connection_class: type) -> bool:
     return any(kind.__module__.startswith("fakeredis") for kind in connection_class.__mro__)
 
@@ -77,7 +76,7 @@ class FakeRedisInside:
         self.effects: list[Effect] = []
         self.running: Effect | None = None
         self._db = server.dbs[0]
-        self._db.__class__, self._db.inside = _watched_database(type(self._db)), self
+        self._db.__class__, self._db.inside = _watched_database(self._db.__class__), self
 
     def connect(self) -> Any:
         """Return the server's end of a new connection. It has `run`, `replies` and `hang_up`."""
@@ -180,7 +179,7 @@ def _socket_class() -> Any:
             for key in effect.stored:
                 if (self.inside.expiry_time(key) or math.inf) <= self._db.time:
                     del self._db._dict[key]  # as after EXPIRE 0
-            for key in effect.before if name == "blmpop" else ():
+            for key in effect.before if name.endswith("lmpop") else ():
                 if getattr(self._db._dict.get(key), "value", None) == []:
                     del self._db._dict[key]
             if (
@@ -197,8 +196,8 @@ def _socket_class() -> Any:
             if name == "xpending" and len(effect.arguments) == 2 and isinstance(reply, list):
                 reply[-1] = [[who, b"%d" % int(count)] for who, count in reply[-1] or []] or None
             elif name.startswith("xread") and isinstance(reply, list | dict):
-                is_flat = effect.in_a_script and isinstance(reply, dict)
-                reply = [*map(list, reply.items())] if is_flat else reply
+                if effect.in_a_script and isinstance(reply, dict):
+                    reply = [*map(list, reply.items())]
                 return reply or None
             return reply
 

@@ -53,9 +53,9 @@ def _race(answer: Any, run: Run, items: str, late: bool) -> bool:
             )
 
     threads = {f"put({item!r})": partial(put, item=item) for item in items}
-    threads |= {"get()": partial(get)} | {
-        "second get()": partial(get, late=late) for _ in items[1:]
-    }
+    threads["get()"] = partial(get)
+    if len(items) == 2:
+        threads["second get()"] = partial(get, late=late)
     return expect_no_race_on(run, answer, threads, "Each call had its own thread.", expect, begin)
 
 

@@ -18,19 +18,18 @@ def expect_no_race(
     run: Run,
     actors: Mapping[str, Callable[..., object]],
     scene: str = "",
-    enough: int | None = None,
     **options: Any,
 ) -> bool:
     """Fail an answer that some order of steps breaks, and show it that order.
 
     `scene` opens the verdict, and says who is doing what. `options` are those of `race_test`, and
-    the message of an `assert` in `expect` says what went wrong. With `enough`, it tries only so
-    many orders, those with the fewest switches. It returns whether it has tried them all.
+    the message of an `assert` in `expect` says what went wrong. With `max_runs`, so many orders
+    are enough. It returns whether it has tried them all.
     """
-    report = race_test(actors, **options, **({"max_runs": enough} if enough else {}))
+    report = race_test(actors, **options)
     if spoilt := report.shortest_failure or report._stopped_in:
         _fail(run, spoilt, scene, alone=len(actors) == 1 and not options.get("faults"))
-    if report.problem and not (enough and report._cut_short):
+    if report.problem and not ("max_runs" in options and report._cut_short):
         raise NoVerdict(f"the race test could not finish: {report.problem}")
     return report.safe
 

@@ -29,6 +29,7 @@ class SimulatedRun(Run):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine.world.r)
         self.machine, machine.busy_after = machine, 1000
+        machine.stride = lambda _, seconds: min(seconds, 0.03 if machine.world.now < 60 else 5)
 
     def thread(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         def call() -> Any:

@@ -49,13 +49,13 @@ def expect_no_race_on(
 
     actors = {name: actor(function) for name, function in threads.items()}
     options: dict[str, Any] = {"setup": setup, "expect": lambda r, _: expect(scene)}
-    return expect_no_race(run, actors, words, enough=_ENOUGH_RUNS, **options)
+    return expect_no_race(run, actors, words, max_runs=_ENOUGH_RUNS, **options)
 
 
 def _with_steps(kind: type) -> type:
     """Return a class like `kind`. Whatever its methods share, they reach through `self`."""
 
-    def use(instance: Any, name: str, writes: bool) -> None:
+    def use(name: str, writes: bool) -> None:
         def attempt(touches: Any) -> bool:
             touches.reads.add(f"self.{name}")
             if writes:
@@ -72,12 +72,12 @@ def _with_steps(kind: type) -> type:
             value = super().__getattribute__(name)
             if callable(value) or isinstance(value, _HAVE_STEPS_OF_THEIR_OWN) or name[:2] == "__":
                 return value
-            use(self, name, writes=not isinstance(value, _NEVER_CHANGE))
+            use(name, writes=not isinstance(value, _NEVER_CHANGE))
             return super().__getattribute__(name)
 
         def __setattr__(self, name: str, value: Any) -> None:
             if hasattr(type(self), name) or name in getattr(self, "__dict__", ()):
-                use(self, name, writes=True)
+                use(name, writes=True)
             super().__setattr__(name, value)
 
     Watched.__name__ = kind.__name__

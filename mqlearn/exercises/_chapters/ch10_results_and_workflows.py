@@ -1,18 +1,19 @@
 """Chapter 10: results and workflows."""
 
 import json
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mqlearn._support.tap import before_each_command
 from mqlearn.connection import RedisClient
 from mqlearn.exercises._crashes import finished_report
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.exercises._list_queue import AWKWARD_JOBS, in_order
 from mqlearn.exercises._races import RACE_TIME_LIMIT, expect_no_race
+from mqlearn.exercises._simulated import simulated
 from mqlearn.exercises._solutions import ch10_results_and_workflows as solutions
+
+_LATEST = 0.15  # seconds after its timeout; a loop that polls is a little late
 
 
 class _Till:
@@ -38,10 +39,13 @@ class _Till:
         try:
             got = self.inbox.wait(request, timeout)
         except TimeoutError:
-            # A busy machine can only make a wait longer. The margin is for a coarse clock.
+            took = time.monotonic() - began
+            early = f"{story} It raised TimeoutError before its {timeout:g} s were up."
+            self.run.expect(took > timeout - 0.01, early)
             self.run.expect(
-                time.monotonic() - began > timeout - 0.035,
-                f"{story} It raised TimeoutError before its {timeout:g} s were up.",
+                took < timeout + _LATEST,
+                f"{story} A wait of {timeout:g} s went on for {took:.3g} s. Work out the deadline "
+                "once. Block for the time that is left.",
             )
             return
         self.run.expect(
@@ -49,57 +53,17 @@ class _Till:
         )
 
 
-# A stopwatch would blame an answer for a busy machine. The next two look at what it asks of Redis.
+def _expect_an_end_among_strays(till: _Till, timeout: float) -> None:
+    def other_replies() -> None:
+        for number in range(30):
+            time.sleep(0.3 * timeout)
+            till.reply(f"other-{number}", 1)
+
+    till.run.thread(other_replies)
+    till.expect_timeout("z", "Only other replies came.", timeout)
 
 
-def _expect_a_prompt_end(till: _Till) -> None:
-    me, moments = threading.current_thread(), []
-
-    def note_the_time(command: list[str]) -> None:
-        if threading.current_thread() is me:
-            moments.append(time.monotonic())
-
-    with before_each_command(till.run.r, note_the_time):
-        till.expect_timeout("z", "No reply came.")
-    late = [moment for moment in moments if moment > moments[0] + 0.15]
-    till.run.expect(
-        len(late) < 5, "No reply came, and it kept on asking Redis long after its 0.1 s were up."
-    )
-
-
-def _expect_one_deadline(till: _Till) -> None:
-    timeout, blocks = 20.5, []
-
-    def note_the_timeout(command: list[str]) -> None:
-        if command[0] in ("BRPOP", "BLPOP"):
-            blocks.append(float(command[-1]))
-            time.sleep(0.02)  # so that even a coarse clock has less time left afterwards
-
-    for request in "fgh":
-        till.reply(request, 1)
-    with before_each_command(till.run.r, note_the_timeout):
-        till.expect_result("h", 1, "Replies came for f, g and h.", timeout)
-    till.run.expect(
-        blocks.count(timeout) < 2,
-        f"In a wait of {timeout} s, it began to block for all {timeout} s again after a reply to "
-        "another request. So a late one makes the wait too long. Block for the time that is left.",
-    )
-    longest = max(blocks, default=0)
-    till.run.expect(
-        longest < timeout + 1, f"In a wait of {timeout} s, it asked to block for {longest:.0f} s."
-    )
-
-
-def _expect_an_end_among_strays(till: _Till) -> None:
-    waiting = till.run.thread(till.expect_timeout, "z", "Only other replies came.")
-    for number in range(150):
-        if waiting.done():
-            return
-        till.reply(f"other-{number}", 1)
-        time.sleep(0.015)
-    raise AssertionError("While other replies kept coming, a wait of 0.1 s went on for over 2 s.")
-
-
+@simulated
 def judge_inbox(answer: Any, run: Run) -> str:
     till = _Till(answer, run, "replies:till-7")
     results = {"a": 4, "b": 0, "c": 90}
@@ -114,7 +78,7 @@ def judge_inbox(answer: Any, run: Run) -> str:
     for request, value in reversed(awkward.items()):
         till.expect_result(request, value, f"The results that came were {awkward}.")
 
-    _expect_a_prompt_end(till)
+    till.expect_timeout("z", "No reply came.")
     till.reply("e", 12)
     till.expect_timeout("z", "Only a reply to e came.")
     other = _Till(answer, run, "replies:till-8")
@@ -129,8 +93,8 @@ def judge_inbox(answer: Any, run: Run) -> str:
 
     run.thread(reply_soon)
     till.expect_result("d", 7, "The reply to d came a moment after the wait began.")
-    _expect_an_end_among_strays(till)
-    _expect_one_deadline(_Till(answer, run, "replies:till-9"))
+    for timeout in (0.1, 20.5):
+        _expect_an_end_among_strays(_Till(answer, run, f"replies:{timeout}"), timeout)
     return "Each reply reached the call that waited for it, whatever order they came in."
 
 

@@ -89,7 +89,7 @@ def _hold(r: RedisClient, order: str, worker: str, seconds: float) -> None:
 
 
 def _refuse_a_count_of_0(command: list[str]) -> None:
-    if command[0] == "XAUTOCLAIM" and command[-2:] == (b"COUNT", 0):
+    if command[0] == "XAUTOCLAIM" and command[-2:] == ["COUNT", "0"]:
         raise WrongAnswer(
             "A real Redis refuses XAUTOCLAIM with `count=0`, though fakeredis does not."
         )

@@ -47,7 +47,7 @@ class Lock:
         self._scene.expect(not self.is_mine, "It waited for the lock, which it already held.")
         self._scene.expect_no_change()
         if taken := self._lock.acquire(blocking, timeout):
-            self.holder = here.thread  # type: ignore[assignment]
+            self.holder = here.thread
         return taken
 
     def release(self, *_: object) -> None:

@@ -28,12 +28,7 @@ def _fields(order: str) -> dict[str, str]:
 def _hold(r: RedisClient, number: int, held: _Held) -> None:
     """Give a pending entry this history."""
     entry_id, idle, count = f"{number}-0", round(held.seconds * 1000), held.deliveries
-    # fakeredis 2.34 ignores `retrycount`, so start afresh and claim once for each delivery.
-    if r.xack("orders", "billing", entry_id):
-        for _ in range(count):
-            r.xclaim(
-                "orders", "billing", held.worker, 0, [entry_id], idle, retrycount=count, force=True
-            )
+    r.xclaim("orders", "billing", held.worker, 0, [entry_id], idle, retrycount=count)
 
 
 def _open_shop(r: RedisClient, held: list[_Held], new: int = 0, alike: bool = False) -> str:

@@ -13,7 +13,7 @@ def bad_day(mended: Callable[[], Shop]) -> tuple[Shop, list[str]]:
     shop = mended()
     if by_hand := [f"{order} was {effect}" for effect, order in shop._effects]:
         return shop, [f"The work was done by hand: {by_hand[0]} before it was ordered."]
-    lucks = [_no_luck]
+    lucks: list[Callable[[Any], str]] = [_no_luck]
     if isinstance(shop, ShortLease):
         lucks += [_silence_after(n / 100) for n in range(1, 12)]
     elif isinstance(shop, RetryStorm) and type(retry := _charge(shop)._retry) is Retry:

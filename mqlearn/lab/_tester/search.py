@@ -163,7 +163,7 @@ class Route(Plan):
             self._give_lost_chances([], era)
 
     def _give_lost_chances(self, movable: list[ActorId], era: int) -> None:
-        """The last move may have ended a thread, or a sleeper's chance to wake with no time gone."""
+        """The last move may have ended a thread, or a sleeper's chance to wake early."""
         before = self._moves[-1].start
         for actor in before.movable:
             if actor not in movable or era != before.era:

@@ -4,7 +4,7 @@ import html
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from mqlearn.lab._figures.chart import COLORS, shorten
 from mqlearn.lab._tester.conflict import conflict_in, contested
@@ -186,7 +186,7 @@ def without_idle_rounds(events: Sequence[Event], at_once_too: bool = False) -> l
     words = Words()  # these leave out the times and the ids, which differ in every round
     seen: defaultdict[str, dict[object, int]] = defaultdict(dict)  # by actor, with the era
     for event in events:
-        step = getattr(event.what, "step", event.what)
+        step: Any = getattr(event.what, "step", event.what)
         is_a_look = isinstance(step, kinds.Command | kinds.Listen | kinds.Sync | kinds.Sleep)
         changes = any(not isinstance(thing, LockNumber) for thing in event.footprint.changes)
         if is_a_look and not (changes or isinstance(event.what, kinds.Crash)):

@@ -97,7 +97,7 @@ class TakesNoneForNoReply(GivesUpWhenTheListIsEmpty):
         return self.kept.get(request_id) is not None
 
 
-@wrong("reply-inbox", says="kept on asking Redis long after its 0.1 s were up")
+@wrong("reply-inbox", says="No reply came. A wait of 0.1 s went on for")
 class WaitsForAWholeSecond(PollsAndKeeps):
     def wait(self, request_id, timeout):
         return super().wait(request_id, max(timeout, 1))

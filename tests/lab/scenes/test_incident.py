@@ -5,12 +5,21 @@ import threading
 import pytest
 
 from mqlearn import Retry
+from mqlearn.connection import fresh_fakeredis
 from mqlearn.exercises import check
 from mqlearn.lab import incident
 from mqlearn.lab._scenes.jitter import unluckiest
 from tests.exercises.cells import run_cell
 
-pytestmark = pytest.mark.both_back_ends
+
+@pytest.fixture
+def r():
+    return fresh_fakeredis()
+
+
+def test_a_real_server_is_refused(real_redis):
+    with pytest.raises(ValueError, match="cannot use a real server"):
+        incident(1, real_redis)
 
 
 def test_a_short_lease_shows_as_lost_jobs(r, no_thread_left):

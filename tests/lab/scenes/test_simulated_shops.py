@@ -2,13 +2,14 @@
 
 import threading
 import time
+import traceback
 from time import sleep
 
 import pytest
 
 from mqlearn.exercises import check
 from mqlearn.lab import empty_shop, incident
-from mqlearn.lab._scenes.simulated import clock
+from mqlearn.lab._scenes.simulated import site
 from tests.exercises.cells import run_cell
 from tests.exercises.solved import CHAPTERS
 
@@ -40,25 +41,36 @@ def test_after_its_day_a_shops_redis_stays_at_closing_time():
         shop.run()
 
 
-def test_a_task_sleeps_on_the_shops_clock_and_other_threads_keep_their_own():
-    shop, seen = empty_shop(), []
+def test_a_shop_s_code_may_use_threads_and_sleeps_on_the_shops_clock():
+    shop = empty_shop()
 
     def chore():
         began = time.monotonic()
         sleep(100)
-        other = threading.Thread(target=lambda: seen.append(time.time() - clock.OPENING_TIME))
+        other = threading.Thread(target=lambda: shop.r.rpush("seen", round(time.time())))
         other.start()
         other.join()
-        seen.append(round(time.monotonic() - began))
+        shop.r.rpush("seen", round(time.monotonic() - began))
 
     shop.every(100, chore)
     shop.run()
-    assert seen[1:] == [100]
-    assert abs(seen[0] - 200) > 1
+    assert shop.r.lrange("seen", 0, -1) == [str(site.OPENING_TIME + 200), "100"]
+
+
+def test_the_worker_s_own_loop_runs_the_jobs():
+    shop = incident(5)
+    for worker in shop.workers:
+        worker.task(lambda order: shop.r.sadd("callers", *callers()), name="ship")
+    shop.run()
+    assert {"_work", "_step", "attempt"} <= shop.r.smembers("callers")
+
+
+def callers():
+    return [frame.name for frame in traceback.extract_stack()]
 
 
 def test_a_task_that_blocks_is_named(monkeypatch):
-    monkeypatch.setattr(clock, "_LONGEST_TURN", 1)
+    monkeypatch.setattr(site, "TIME_LIMIT", 1)
     shop = incident(5)
 
     def ship(order):
@@ -66,7 +78,7 @@ def test_a_task_that_blocks_is_named(monkeypatch):
             pass
 
     shop.workers[0].task(ship)
-    with pytest.raises(TimeoutError, match=r"in ship.* neither slept nor finished"):
+    with pytest.raises(TimeoutError, match=r"never ended.* in ship"):
         shop.run()
 
 

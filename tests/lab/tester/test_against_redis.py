@@ -17,13 +17,15 @@ KEYS = {"S": "stu", "L": "lmn", "E": "efd", "H": "hi", "Z": "zyw", "X": "x", "K"
 # A capital after $ is a key of that type, or of any for K. $v is a value, and $n a small number.
 COMMANDS = """
 GET $S; SET $K $v; SET $S $v NX; SET $S $v XX GET; SET $S $v EX 1000; SET $S $v KEEPTTL; SETNX $S $v
-SETEX $S 1000 $v; GETSET $S $v; GETDEL $S; GETEX $S; GETEX $S PERSIST; GETEX $S EX 1000; APPEND $S $v
-APPEND $S $empty; INCR $S; DECR $S; INCRBY $S $n; INCRBYFLOAT $S 0.5; MGET $S $K; MSET $S $v $S $v
+SETEX $S 1000 $v; GETSET $S $v; GETDEL $S; GETEX $S; GETEX $S PERSIST; GETEX $S EX 1000
+APPEND $S $v; APPEND $S $empty; INCR $S; DECR $S; INCRBY $S $n; INCRBYFLOAT $S 0.5
+MGET $S $K; MSET $S $v $S $v
 MSETNX $S $v $S $v; STRLEN $S; SETRANGE $S 0 $v; SETBIT $S 1 1; GET $K; INCR $K
-DEL $K; UNLINK $K $K; EXISTS $K $K; TYPE $K; EXPIRE $K 1000; EXPIRE $K 1000 NX; EXPIRE $K 0; PERSIST $K
-RENAME $K $K; RENAMENX $K $K; COPY $S $S REPLACE; DBSIZE
-LPUSH $L $v; RPUSH $L $v $v; LPUSHX $L $v; LPOP $L; RPOP $L $n; LLEN $L; LRANGE $L 0 -1; LINDEX $L $n
-LREM $L $n $v; LTRIM $L 0 $n; LTRIM $L 0 -1; LSET $L 0 $v; LINSERT $L BEFORE $v $v; LPOS $L $v
+DEL $K; UNLINK $K $K; EXISTS $K $K; TYPE $K; EXPIRE $K 1000; EXPIRE $K 1000 NX; EXPIRE $K 0
+PERSIST $K; RENAME $K $K; RENAMENX $K $K; COPY $S $S REPLACE; DBSIZE
+LPUSH $L $v; RPUSH $L $v $v; LPUSHX $L $v; LPOP $L; RPOP $L $n; LLEN $L; LRANGE $L 0 -1
+LINDEX $L $n; LREM $L $n $v; LTRIM $L 0 $n; LTRIM $L 0 -1; LSET $L 0 $v; LINSERT $L BEFORE $v $v
+LPOS $L $v
 RPOPLPUSH $L $L; LMOVE $L $L LEFT LEFT; LMPOP 2 $L $L LEFT; LMPOP 1 $L RIGHT COUNT 2; LPUSH $K $v
 SORT $L ALPHA STORE $L
 SADD $E $v; SREM $E $v; SISMEMBER $E $v; SCARD $E; SMOVE $E $E $v; SUNIONSTORE $E $E $E

@@ -16,7 +16,7 @@ from mqlearn.lab._tester.machine.simulation import simulation
 from mqlearn.lab._tester.race.explore import Exploration
 from mqlearn.lab._tester.race.heat import Heat
 from mqlearn.lab._tester.race.tester import _checked_race
-from tests.thorough import with_a_sample
+from tests.thorough import THOROUGH, with_a_sample
 
 from . import random_actors, random_threads
 from .random_actors import as_actors, random_programs
@@ -95,15 +95,15 @@ def test_commands_scripts_and_transactions(batch):
     assert runs < orders / 2, "the search must skip, or this proves nothing"
 
 
-@pytest.mark.parametrize("batch", range(TIMES_AS_MANY))
+@pytest.mark.parametrize("batch", with_a_sample(range(3 * TIMES_AS_MANY), always=[0]))
 def test_threads_locks_events_queues_and_variables(batch):
     racy = stuck = 0
-    for seed in range(60 * batch, 60 * (batch + 1)):
+    for seed in range(25 * batch, 25 * (batch + 1)):
         program = random_threads.random_program(seed)
         expected = random_threads.outcomes_by_brute_force(program)
         assert random_threads.outcomes_of_the_search(program) == expected, f"seed {seed}"
         racy, stuck = racy + (len(expected) > 1), stuck + ("stuck" in expected)
-    assert racy > 20 and stuck > 2, "the programs must race and deadlock, or this proves little"
+    assert racy > 8 and stuck, "the programs must race and deadlock, or this proves little"
 
 
 # Waits, clocks and faults exist only in the machine, so here brute force drives the machine.
@@ -163,8 +163,10 @@ def compare_on_the_machine(actors, fault, schema=None):
     with simulation(race.functions, schema) as world:
         variables, expected = Memory(race.actors.values()), set()
         search = Exploration(race, world, [fault] if fault else [], variables)
-        found = {ending(heat) for heat in search.heats() if heat}
-        for timing in search._faults:
+        endings = {heat: ending(heat) for heat in search.heats() if heat}
+        timings = list(search._faults)[: None if THOROUGH else 2]
+        found = {endings[h] for h in endings if replace(h.timing, may_freeze=False) in timings}
+        for timing in timings:
             heats = {h: ending(h) for h in every_heat(race, world, {}, timing, variables)}
             expected |= set(heats.values())
             for faults in every_fault(fault, heats) if fault else []:

@@ -185,8 +185,8 @@ class SimulatedShop(Site):
             self._log(f"{self._process().name}: failed: {type(error).__name__}: {error}")
 
     def _process(self) -> Process:
-        assert here.thread
-        return here.thread.process
+        thread: Thread = here.thread
+        return thread.process
 
     def _call_out(self, action: str, order: str) -> Any:
         thread = here.thread

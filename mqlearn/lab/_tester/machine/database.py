@@ -72,7 +72,8 @@ class Database(sqlite3.Connection):
 
     def thread(self) -> Thread:
         """Return the thread that is calling, if it may."""
-        if not (thread := here.thread):
+        thread: Thread | None = here.thread
+        if not thread:
             raise sqlite3.ProgrammingError("this database belongs to a test that is over")
         thread.require_alive()
         if not self.process.alive:

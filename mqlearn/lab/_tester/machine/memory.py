@@ -258,7 +258,7 @@ def _cache(function: Any) -> _Place:
     """What a `functools.cache` holds cannot be put back, but it can be forgotten."""
 
     def read() -> Contents:
-        return (True,) * function.cache_info().currsize
+        return (True,) * int(function.cache_info().currsize)
 
     def write(contents: Contents) -> None:
         if read() != contents:

@@ -72,7 +72,8 @@ class Server:
             socket.run(words, again)
         except (AttributeError, AssertionError) as error:
             raise NoVerdict(f"fakeredis fails on {effects[-1].name.upper()}: {error}") from None
-        before, after = {}, {}
+        before: dict[bytes, bytes] = {}
+        after: dict[bytes, bytes] = {}
         for effect in effects:
             self._note(effect)
             before = {key: effect.before[key] for key in effect.after} | before

@@ -84,9 +84,12 @@ def _try_fakeredis(r: Any, machine: Machine) -> bool:
 
 
 def _try_redis_py(r: Any, machine: Machine) -> bool:
-    async def add_one() -> Any:
-        return await redis.asyncio.Redis(unix_socket_path=_NOWHERE, retry=None).incr("count")
+    nowhere: dict[str, Any] = {"unix_socket_path": _NOWHERE, "retry": None}
 
-    with redis.Redis(unix_socket_path=_NOWHERE, retry=None).pipeline() as pipe:
-        pipe.incr("count").execute()
+    async def add_one() -> Any:
+        return await redis.asyncio.Redis(**nowhere).incr("count")
+
+    with redis.Redis(**nowhere).pipeline() as pipe:
+        pipe.incr("count")
+        pipe.execute()
     return bool(asyncio.run(add_one()) == 2 and r.get("count") == "2")

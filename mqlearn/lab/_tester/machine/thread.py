@@ -140,7 +140,7 @@ class Thread(Actor):
     def unwind(self, is_stuck: bool) -> None:
         """End it. One that is stuck inside a call ends when that call does."""
         self.dead = True
-        if self.ident and not (self.ended or is_stuck):
+        if self._go.locked():
             release(self._go)
         for attempt in range(25):
             if self.ended or not self.ident or acquire(self._gone, True, 0.02):

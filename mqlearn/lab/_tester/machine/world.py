@@ -33,7 +33,9 @@ class World:
         self.disk = None if schema is None else Disk(schema)
 
     def client(self) -> RedisClient:
-        return copy.copy(self.r)
+        r = copy.copy(self.r)  # a new client takes longer to make than a run does
+        r.auto_close_connection_pool = False
+        return r
 
     def reset(self) -> None:
         self.server.reset()

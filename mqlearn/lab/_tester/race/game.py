@@ -14,7 +14,7 @@ import ipywidgets
 
 from mqlearn.lab._figures.chart import COLORS, shorten
 from mqlearn.lab._figures.keys import read_key
-from mqlearn.lab._tester.machine.events import Command, Fault, Sleep
+from mqlearn.lab._tester.machine.events import Command, Event, Fault, Sleep
 from mqlearn.lab._tester.machine.world import World
 from mqlearn.lab._tester.race.heat import Heat
 from mqlearn.lab._tester.race.moves import CRASHES, FREEZE_MOVE, LOSES_THE_REPLY, starts
@@ -121,7 +121,7 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
 
     def _win_if_all_are_stuck(self, order: list[str], timing: dict[str, bool]) -> None:
         """A loop that polls can always move, so see whether it would ever get anywhere."""
-        changes = []
+        changes: list[Event] = []
 
         def play_on(heat: Heat) -> None:
             earlier = len(heat.machine.events)

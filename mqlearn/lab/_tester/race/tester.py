@@ -35,10 +35,11 @@ def race_test(
 ) -> RaceReport:
     """Run the actors' steps in every order that can matter, and report one that fails.
 
-    An actor is a function of a Redis client, and a step is one command, script, transaction or
-    SQLite statement, or one use of a lock, an event or a queue. Each run has an empty fakeredis. `setup(r)` runs first, alone. `expect(r,
-    results)` runs last, and fails the run by `assert` or by returning False; `results` holds what
-    each actor returned, by name. A run also fails if an actor raises, or waits for ever.
+    An actor is a function of a Redis client. A step is one command, script, transaction or SQLite
+    statement, or one use of a lock, an event or a queue. Each run has an empty fakeredis.
+    `setup(r)` runs first, alone. `expect(r, results)` runs last, and fails the run by `assert` or
+    by returning False; `results` holds what each actor returned, by name. A run also fails if an
+    actor raises, or waits for ever.
 
     `faults` may list "crash", "freeze" and "lost-reply". Each is tried at every point, one in a
     run. A freeze moves the clock on by `downtime` seconds. `schema` is SQL that sets up a SQLite

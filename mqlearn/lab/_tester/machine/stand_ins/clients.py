@@ -118,7 +118,7 @@ async def _give_back(thread: Thread, pool: Any, connection: Any) -> None:
     thread.machine.world.server.spare_connections.setdefault(pool, []).append(connection)
 
 
-_CONNECTION = {
+_CONNECTION: dict[str, Any] = {
     "connect": _connect,
     "disconnect": _disconnect,
     "send_packed_command": _send,
@@ -126,7 +126,7 @@ _CONNECTION = {
     "can_read_destructive": _can_read,
     "read_response": _read,
 }
-_POOL = {"get_connection": _borrow, "release": _give_back}
+_POOL: dict[str, Any] = {"get_connection": _borrow, "release": _give_back}
 
 
 def stand_ins() -> Iterator[tuple[Any, str, Any]]:

@@ -11,6 +11,7 @@ from typing import Any
 from mqlearn.lab._tester.machine.events import ReadClock
 from mqlearn.lab._tester.machine.footprint import Shared
 from mqlearn.lab._tester.machine.stand_ins.table import (
+    NOT_UNDER_TEST,
     STAND_INS,
     caller,
     either,
@@ -20,7 +21,7 @@ from mqlearn.lab._tester.machine.stand_ins.table import (
 from mqlearn.lab._tester.machine.thread import Thread, here
 
 # These look at the clock only for their own records, so their looks are not steps.
-_BYSTANDERS = ("redis.", "logging", "asyncio", "concurrent", "mqlearn.lab.", "uuid")
+_BYSTANDERS = ("redis.", "logging", "asyncio", "concurrent", "mqlearn.lab.", *NOT_UNDER_TEST)
 _LOOKS_THAT_SHOW_WAITING = 100
 _BETWEEN_ORIGINS = 100_000  # seconds, from one process's `monotonic` to the next one's
 

@@ -159,7 +159,12 @@ def _release(thread: Thread, _: object, lock: Any, *error: object) -> None:
 @stands_in_for(_RLOCK, "locked")
 def _locked(thread: Thread, _: object, lock: Any) -> bool:
     state = state_of(thread, lock)
-    return sync_step(thread, "is it locked?", lambda t: t.reads.add(state.name) or state.depth)
+
+    def attempt(touches: Touches) -> int:
+        touches.reads.add(state.name)
+        return state.depth
+
+    return sync_step(thread, "is it locked?", attempt)
 
 
 # Conditions. Barriers and futures are built from these.

@@ -71,7 +71,7 @@ class _Selector:
         for task in asyncio.all_tasks(self._loop):
             setattr(task, "_log_destroy_pending", False)  # noqa: B010
             with suppress(BaseException):
-                task.get_coro().close()  # type: ignore[union-attr]
+                task.get_coro().close()
 
     def __getattr__(self, name: str) -> Any:
         self._thread.give_up(NoVerdict("its event loop uses a socket or a pipe of its own"))

@@ -11,7 +11,7 @@ from mqlearn.lab._tester.machine.thread import here
 F = TypeVar("F", bound=Callable[..., Any])
 STAND_INS: list[tuple[Any, str, Any]] = []
 # Python's import system and the notebook work with real threads, so they keep the real things.
-_NOT_UNDER_TEST = ("importlib", "_frozen_importlib", "ipykernel", "IPython", "zmq", "tornado")
+NOT_UNDER_TEST = ("importlib", "_frozen_importlib", "ipykernel", "IPython", "zmq", "jupyter")
 
 
 def stands_in_for(owner: Any, *names: str) -> Callable[[F], F]:
@@ -30,7 +30,7 @@ def either(owner: Any, original: Any, simulated: Callable[..., Any]) -> Any:
         thread = here.thread
         if thread is None:
             return original(*args, **kwargs)
-        if not sys._getframe(1).f_globals.get("__name__", "").startswith(_NOT_UNDER_TEST):
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith(NOT_UNDER_TEST):
             return simulated(thread, original, *args, **kwargs)
         return for_real(original, *args, **kwargs)
 
