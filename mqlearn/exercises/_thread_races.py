@@ -1,8 +1,6 @@
 """Race threads that share one object of the answer's class, at every use of its attributes."""
 
-import linecache
 import queue
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,7 +9,6 @@ from mqlearn.exercises._exercise import Run
 from mqlearn.exercises._races import expect_no_race
 from mqlearn.lab._tester.machine.stand_ins.locks import sync_step
 from mqlearn.lab._tester.machine.thread import here
-from mqlearn.lab._tester.words import shorten
 
 _ENOUGH_RUNS = 400
 SOME_ORDERS = f"Of its threads' orders, the {_ENOUGH_RUNS} with the fewest switches were tried."
@@ -63,9 +60,7 @@ def _with_steps(kind: type) -> type:
             return True
 
         if here.thread and not here.thread.dead:
-            frame = sys._getframe(2)
-            line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
-            sync_step(here.thread, shorten(line, 40) or f"use self.{name}", attempt)
+            sync_step(here.thread, f"use {name}", attempt)
 
     class Watched(kind):  # type: ignore[misc]
         def __getattribute__(self, name: str) -> Any:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mqlearn.lab._tester.machine.events import ActorId, Fault, Point
-from mqlearn.lab._tester.machine.footprint import Footprint, Shared
+from mqlearn.lab._tester.machine.footprint import Footprint, Shared, Taken
 from mqlearn.lab._tester.machine.plan import FREEZE, Plan
 
 T = TypeVar("T")
@@ -183,10 +183,26 @@ class Route(Plan):
             elif move.footprint.conflicts_with(new.footprint):
                 new.needs |= move.needs | 1 << n
                 races.append(n)
-        for n in races:
+        if Shared.SLEEP_CUT_SHORT in new.footprint.reads and len(new.start.planned) == 1:
+            # It might have lasted its time, if the others had all gone first.
+            others = [a for a in new.start.movable if a != new.actor and a not in new.start.covered]
+            for other in others[:1]:
+                self._plan(len(self._moves), new.start, other)
+        for n in races + self._earlier_takers(new):
             choice, openers = self._moves[n].start, self._who_could_overtake(n) or [new.actor]
             if choice.planned.isdisjoint(openers) and choice.covered.keys().isdisjoint(openers):
                 self._plan(n, choice, new.actor if new.actor in openers else openers[0])
+
+    def _earlier_takers(self, new: _Move) -> list[int]:
+        """Taking a lock follows its release, which would hide the race with whoever took it last."""
+        races = []
+        for taken in (thing for thing in new.footprint.follows if isinstance(thing, Taken)):
+            moves = list(enumerate(self._moves))[::-1]
+            n = next((n for n, move in moves if taken in move.footprint.writes), None)
+            own = next((m.needs | 1 << k for k, m in moves if m.actor == new.actor), 0)
+            if n is not None and self._moves[n].start.era == new.start.era and not own >> n & 1:
+                races.append(n)
+        return races
 
     def _who_could_overtake(self, n: int) -> list[ActorId]:
         """Return the actors whose later moves need neither move n nor any move after it."""

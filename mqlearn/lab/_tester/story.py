@@ -114,16 +114,17 @@ def tell(events: Sequence[Event], actors: Sequence[str], words: Words, blame: bo
     """With `blame`, the story marks the two steps that conflict."""
     pair = conflict_in(events) if blame else ()
     rows: list[Row] = []
-    waited = 0.0
+    waited, expired = 0.0, list[str]()
     for n, event in enumerate(events):
         if isinstance(event.what, kinds.TimePassed) and event.what.why == "nobody can move":
-            waited += event.what.seconds
+            waited, expired = waited + event.what.seconds, [*expired, *event.what.expired]
             continue
         for row in _rows_for(events, n, words):
             if waited:
                 about = duration(float(f"{waited:.2g}"))
-                rows.append(Row("", f"nobody can move, so about {about} pass", "clock"))
-                waited = 0
+                text = f"nobody can move, so about {about} pass{_gone(expired, words)}"
+                rows.append(Row("", text, "clock"))
+                waited, expired = 0, []
             rows.append(row._replace(mark=pair.index(n) + 1) if n in pair else row)
     # Each thread's column comes after that of the actor that started it.
     columns = dict.fromkeys([*actors, *(row.actor for row in rows if row.actor)])
@@ -149,6 +150,12 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
             events[n].site, or_a_judges="/" not in who
         ):
             pass
+        case kinds.Sync() | kinds.Blocked(kinds.Sync()) if line := _line_of(events[n]):
+            sync: Any = getattr(what, "step", what)
+            waits = isinstance(what, kinds.Blocked)
+            outcome = "has to wait" if waits else sync.outcome
+            text = f"{sync.text}: {line}" + (f" -> {outcome}" if outcome else "")
+            yield Row(who, text, "note" if waits else "step")
         case kinds.Blocked(step):
             yield Row(who, f"{words.intent(step)} -> has to wait", "note")
         case kinds.Crash():
@@ -166,8 +173,11 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
             if result is not None:
                 yield Row(who, f"returns {words.quote(result, 40)}", "note")
         case kinds.TimePassed(seconds, "freeze", expired):
-            gone = f" -> {', '.join(map(words.word, expired[:3]))} expired" if expired else ""
-            yield Row(_frozen(events, n), f"FREEZE for {duration(seconds)}{gone}", "fault")
+            yield Row(
+                _frozen(events, n),
+                f"FREEZE for {duration(seconds)}{_gone(expired, words)}",
+                "fault",
+            )
         case kinds.TimePassed(seconds, why):
             then = "new processes start" if why == "restart" else "the workers are idle"
             if seconds:
@@ -199,6 +209,16 @@ def without_idle_rounds(events: Sequence[Event], at_once_too: bool = False) -> l
             seen[event.actor].clear()
         told.append(event)
     return told
+
+
+def _line_of(event: Event) -> str:
+    """A lock has no name, but the line that uses it says which one it is."""
+    quoted = source_line(event.site).rpartition("` in ")[0]
+    return shorten(quoted[1:].rstrip(":"), 32)
+
+
+def _gone(expired: Sequence[str], words: Words) -> str:
+    return f" -> {', '.join(map(words.word, expired[:3]))} expired" if expired else ""
 
 
 def _frozen(events: Sequence[Event], n: int) -> str:

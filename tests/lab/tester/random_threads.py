@@ -199,6 +199,11 @@ def random_actors(seed):
         (timer := threading.Timer(2, r.incr, ["x"])).start()
         return r.brpop("q", 2), timer.cancel()
 
+    def with_a_timer_and_a_sleep(r):
+        (timer := threading.Timer(2, r.incr, ["y"])).start()
+        time.sleep(2)
+        timer.cancel()
+
     def in_two_tasks(r):
         async def main():
             client = redis.asyncio.Redis(port=1)
@@ -219,7 +224,14 @@ def random_actors(seed):
             time.sleep(3)
 
     menu = [
-        *[in_a_daemon, in_a_pool, first_to_finish, with_a_timer, in_two_tasks],
+        *[
+            in_a_daemon,
+            in_a_pool,
+            first_to_finish,
+            with_a_timer,
+            with_a_timer_and_a_sleep,
+            in_two_tasks,
+        ],
         *[notify, be_notified, hold],
         lambda r: lock.acquire(timeout=2) and (lock.release() or "got it"),
         lambda r: (event.wait(2), r.incr("x")),
@@ -228,8 +240,8 @@ def random_actors(seed):
         lambda r: (tickets.release(), r.lpush("q", 1)),
         lambda r: r.incr("x"),
     ]
-    pairs = [(notify, be_notified), (hold, menu[8]), (menu[9], menu[10]), (menu[11], menu[12])]
+    pairs = [(notify, be_notified), (hold, menu[9]), (menu[10], menu[11]), (menu[12], menu[13])]
     chosen = (
-        dice.choice(pairs) if dice.random() < 0.3 else (dice.choice(menu), dice.choice(menu[5:]))
+        dice.choice(pairs) if dice.random() < 0.3 else (dice.choice(menu), dice.choice(menu[6:]))
     )
     return dict(zip(["till", "office"], chosen, strict=True))

@@ -280,7 +280,9 @@ def test_a_deadlock_is_a_failure_with_its_story():
 
     run = race_test({"till": take(pen, paper), "office": take(paper, pen)}).shortest_failure
     assert run.failure.count("waits for ever, at `with first, second:` in actor") == 2
-    assert [what for _, what in run.story].count("take a lock -> has to wait") == 2
+    assert [what for _, what in run.story].count(
+        "take a lock: with first, second -> has to wait"
+    ) == 2
     assert not pen.locked() and not paper.locked()
 
 

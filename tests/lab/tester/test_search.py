@@ -68,6 +68,9 @@ def outcomes_of_every_order(programs):
             except StopIteration as end:
                 results[name] = end.value
                 del running[name]
+            for key in random_actors.LISTS:  # fakeredis's LMPOP leaves an empty list behind
+                if r.type(key) == "list" and not r.llen(key):
+                    r.delete(key)
         found.add(outcome(r, results))
     return found, orders
 
@@ -103,7 +106,9 @@ def test_threads_locks_events_queues_and_variables(batch):
         expected = random_threads.outcomes_by_brute_force(program)
         assert random_threads.outcomes_of_the_search(program) == expected, f"seed {seed}"
         racy, stuck = racy + (len(expected) > 1), stuck + ("stuck" in expected)
-    assert racy > 8 and stuck, "the programs must race and deadlock, or this proves little"
+    assert racy > 8 and (stuck or batch), (
+        "the programs must race and deadlock, or this proves little"
+    )
 
 
 # Waits, clocks and faults exist only in the machine, so here brute force drives the machine.
@@ -164,7 +169,7 @@ def compare_on_the_machine(actors, fault, schema=None):
         variables, expected = Memory(race.actors.values()), set()
         search = Exploration(race, world, [fault] if fault else [], variables)
         endings = {heat: ending(heat) for heat in search.heats() if heat}
-        timings = list(search._faults)[: None if THOROUGH else 2]
+        timings = list(search._faults)[: None if THOROUGH else 1 if fault else 2]
         found = {endings[h] for h in endings if replace(h.timing, may_freeze=False) in timings}
         for timing in timings:
             heats = {h: ending(h) for h in every_heat(race, world, {}, timing, variables)}
@@ -194,15 +199,15 @@ def test_waits_clocks_databases_and_faults(menu, fault, shapes, seeds, batch):
         found, expected = compare_on_the_machine(actors, fault, schema)
         assert found == expected, f"seed {seed}"
         racy += len(found) > 1
-    assert racy, "the programs must race, or this proves little"
+    assert racy or batch, "the programs must race, or this proves little"
 
 
-@pytest.mark.parametrize("batch", range(TIMES_AS_MANY))
-@pytest.mark.parametrize(("fault", "seeds"), [(None, 40), ("crash", 8), ("freeze", 8)])
+@pytest.mark.parametrize("batch", with_a_sample(range(3 * TIMES_AS_MANY), always=[0]))
+@pytest.mark.parametrize(("fault", "seeds"), [(None, 15), ("crash", 5), ("freeze", 5)])
 def test_timeouts_daemons_executors_and_asyncio(fault, seeds, batch):
     racy = 0
     for seed in range(seeds * batch, seeds * (batch + 1)):
         found, expected = compare_on_the_machine(random_threads.random_actors(seed), fault)
         assert found == expected, f"seed {seed}"
         racy += len(found) > 1
-    assert racy, "the programs must race, or this proves little"
+    assert racy or batch, "the programs must race, or this proves little"

@@ -16,7 +16,14 @@ from typing import Any, NamedTuple
 from mqlearn.lab._tester.machine import events as kinds
 from mqlearn.lab._tester.machine.errors import NoVerdict, TooManySteps
 from mqlearn.lab._tester.machine.events import ActorId, Event, Point, Site, Step
-from mqlearn.lab._tester.machine.footprint import NO_FOOTPRINT, NOTHING, LockNumber, Shared, Things
+from mqlearn.lab._tester.machine.footprint import (
+    NO_FOOTPRINT,
+    NOTHING,
+    LockNumber,
+    Shared,
+    Taken,
+    Things,
+)
 from mqlearn.lab._tester.machine.memory import Memory
 from mqlearn.lab._tester.machine.polling import Polling
 
@@ -274,7 +281,9 @@ class Actor:
         self.steps_in_a_row = 0 if isinstance(step, kinds.Note) else self.steps_in_a_row + weight
         if self.polling:
             seen = getattr(step, "reply", None) or getattr(step, "outcome", None)
-            looked_at = {thing for thing in footprint.reads if not isinstance(thing, LockNumber)}
+            looked_at = {
+                thing for thing in footprint.reads if not isinstance(thing, LockNumber | Taken)
+            }
             if self.polling.note(self._identity, frozenset(looked_at), changed, seen):
                 return
         self._work_done += weight

@@ -127,7 +127,7 @@ class Ended:
 class TimePassed:
     seconds: float
     why: Literal["freeze", "nobody can move", "restart", "idle"]
-    expired: tuple[str, ...] = ()  # the keys that a freeze cost
+    expired: tuple[str, ...] = ()  # the keys that it cost
 
 
 Happening = Step | Blocked | Crash | LostReply | Uncommitted | Ended | TimePassed

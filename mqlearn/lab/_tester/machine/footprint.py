@@ -14,6 +14,7 @@ class Shared(Enum):
     CHANNELS = auto()
     VARIABLES = auto()
     WHO_IS_AWAKE = auto()  # it decides whether a sleep moves the clock
+    SLEEP_CUT_SHORT = auto()  # only a mark, for the search
     NEW_OBJECT = auto()  # a lock or the like was used for the first time, and so got its number
 
 
@@ -21,6 +22,13 @@ class LockNumber(NamedTuple):
     """A lock. Taking it and letting it go changes nothing that a loop could be waiting for."""
 
     number: int
+
+
+class Taken(NamedTuple):
+    """Written by taking a lock, and not by letting it go."""
+
+    lock: Hashable
+    what: str = "taken"
 
 
 Things = frozenset[Hashable]

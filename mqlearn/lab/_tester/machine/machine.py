@@ -271,6 +271,8 @@ class Machine:
             reads |= actor.polling.watches  # they decide whether it has to stand
         if actor.waited:
             reads.add(Shared.CLOCK)
+        if actor.wait and actor.wait.asleep:
+            reads.add(Shared.SLEEP_CUT_SHORT)
         if actor.waited and actor.waited.asleep:
             self.touched.writes.add(Shared.WHO_IS_AWAKE)
 
@@ -336,9 +338,9 @@ class Machine:
     def freeze(self) -> Footprint:
         """Move the clock on while the actors stand still."""
         self.faults.pop(freeze_in(self.era), None)
-        expired = (key.decode(errors="replace") for key in self.world.expiring(self.plan.downtime))
-        passed = kinds.TimePassed(self.plan.downtime, "freeze", tuple(expired))
-        self.world.move_clock(self.plan.downtime)
+        passed = kinds.TimePassed(
+            self.plan.downtime, "freeze", self._move_clock(self.plan.downtime)
+        )
         for actor in self.standing.values():
             wait = actor.wait
             if wait and not (wait.asleep or wait.polling) and actor.due() <= self.world.now:
@@ -352,9 +354,15 @@ class Machine:
 
     def pass_time(self, seconds: float, why: Literal["nobody can move", "restart", "idle"]) -> None:
         """Move the clock on in one go. Waits that end meanwhile end late."""
-        self.world.move_clock(seconds)
+        expired = self._move_clock(seconds)
         self.era += 1
-        self.events.append(Event(kinds.TimePassed(seconds, why)))
+        self.events.append(Event(kinds.TimePassed(seconds, why, expired)))
+
+    def _move_clock(self, seconds: float) -> tuple[str, ...]:
+        """Return the keys that this cost, if a story may tell of them."""
+        expired = self.world.expiring(seconds) if self.exhaustive else ()
+        self.world.move_clock(seconds)
+        return tuple(key.decode(errors="replace") for key in expired)
 
     def _wait_for_the_next_deadline(self, deadline: float) -> bool:
         """Move the clock on to the next end of a wait. Say whether that came by `deadline`."""

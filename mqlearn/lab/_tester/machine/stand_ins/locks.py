@@ -9,12 +9,20 @@ import queue
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from mqlearn.lab._tester.machine.actor import WouldBlock
 from mqlearn.lab._tester.machine.errors import NoVerdict
 from mqlearn.lab._tester.machine.events import WAIT_FOR_AN_EVENT, Sync
-from mqlearn.lab._tester.machine.footprint import NOTHING, LockNumber, Shared, Things, Touches
+from mqlearn.lab._tester.machine.footprint import (
+    NOTHING,
+    LockNumber,
+    Shared,
+    Taken,
+    Things,
+    Touches,
+)
 from mqlearn.lab._tester.machine.stand_ins.table import caller, for_real, stands_in_for
 from mqlearn.lab._tester.machine.thread import Thread
 
@@ -49,6 +57,7 @@ class State:
         self.owner, self.depth = None, 0
         if self.name is not None:
             touches.change(self.name)
+            touches.writes.add(("freed", self.name))
 
 
 def state_of(thread: Thread, object: Any, named: bool = True) -> State:
@@ -113,14 +122,17 @@ def _acquire(
         return True
     state = state_of(thread, lock, named=not module.startswith(_UNSEEN))
 
-    def attempt(touches: Touches) -> bool:
+    def attempt(touches: Touches, waits_as_long_as_it_takes: bool = False) -> bool:
+        # To one who will wait anyway, it matters who takes the lock first, but not when it is free.
         if state.depth:
-            touches.reads.add(state.name)
+            touches.reads.add(Taken(state.name) if waits_as_long_as_it_takes else state.name)
             return False
+        if waits_as_long_as_it_takes:
+            touches.follows |= {Taken(state.name), ("freed", state.name)}
         state.owner, state.depth = thread, 1
         thread.locks_held += 1
         if state.name is not None:
-            touches.writes.add(state.name)
+            touches.writes |= {state.name, Taken(state.name)}
         return True
 
     if state.owner is thread and isinstance(lock, _RLOCK):
@@ -129,7 +141,9 @@ def _acquire(
     if not state.depth and module.startswith(_NO_STEP):
         return attempt(thread.machine.touched)
     state_of(thread, lock)
-    return sync_step(thread, "take a lock", attempt, None if timeout < 0 < blocking else timeout)
+    patience = None if timeout < 0 < blocking else timeout
+    take = partial(attempt, waits_as_long_as_it_takes=patience is None)
+    return sync_step(thread, "take a lock", take, patience, on=frozenset([state.name]))
 
 
 @stands_in_for(_thread.LockType, "release", "__exit__")

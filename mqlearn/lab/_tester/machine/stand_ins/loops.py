@@ -55,23 +55,12 @@ class _Selector:
         thread = self._thread
         name = state_of(thread, self._loop).name
         thread.machine.touched.writes.add(name)
-        try:
-            thread.require_alive()
-            if timeout != 0:
-                thread.idle(timeout and timeout + 1e-6, frozenset([name]))
-                thread.machine.standing.pop(thread.id, None)
-                thread.machine.touched.writes.add(name)
-        except BaseException:
-            self._close_the_tasks()
-            raise
+        thread.require_alive()
+        if timeout != 0:
+            thread.idle(timeout and timeout + 1e-6, frozenset([name]))
+            thread.machine.standing.pop(thread.id, None)
+            thread.machine.touched.writes.add(name)
         return []
-
-    def _close_the_tasks(self) -> None:
-        """Their `finally` blocks must run now, while they can reach nothing."""
-        for task in asyncio.all_tasks(self._loop):
-            setattr(task, "_log_destroy_pending", False)  # noqa: B010
-            with suppress(BaseException):
-                task.get_coro().close()
 
     def __getattr__(self, name: str) -> Any:
         self._thread.give_up(NoVerdict("its event loop uses a socket or a pipe of its own"))
@@ -84,6 +73,19 @@ def _run_once(thread: Thread, original: Any, loop: Any) -> None:
         original(loop)
     finally:
         loop._selector = real
+        if thread.dead:
+            _close_the_tasks(loop)
+
+
+def _close_the_tasks(loop: asyncio.AbstractEventLoop) -> None:
+    """Their `finally` blocks must run now, while they can reach nothing. One may start another."""
+    closed: set[Any] = set()
+    while tasks := asyncio.all_tasks(loop) - closed:
+        closed |= tasks
+        for task in tasks:
+            setattr(task, "_log_destroy_pending", False)  # noqa: B010
+            with suppress(BaseException):
+                task.get_coro().close()
 
 
 @stands_in_for(asyncio.BaseEventLoop, "call_soon_threadsafe")

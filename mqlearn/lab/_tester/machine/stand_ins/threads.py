@@ -6,7 +6,7 @@ import signal
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent import futures
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from mqlearn.lab._tester.machine.stand_ins.table import caller, for_real, stands
 from mqlearn.lab._tester.machine.thread import Thread, here, never_awaited
 
 _MOST_THREADS = 200
-_NO_REAL_PID = 2**30  # far above any system's, so that a signal sent to one reaches nobody
+_NO_REAL_PID = 900_000_000  # far above any system's, so that a signal sent to one reaches nobody
 _HANDED_OVER = ("_target", "_args", "_kwargs", "function", "args", "kwargs")  # also by a Timer
 
 
@@ -85,10 +85,12 @@ class Future(futures.Future[Any]):
     def __hash__(self) -> int:
         return self.number
 
+    def name_in(self, thread: Thread) -> Hashable:
+        return state_of(thread, vars(self)["_condition"]._lock).name
+
     def result(self, timeout: float | None = None) -> Any:
         if thread := here.thread:
-            name = state_of(thread, vars(self)["_condition"]._lock).name
-            wait_for(thread, "wait for a future", name, self.done, timeout)
+            wait_for(thread, "wait for a future", self.name_in(thread), self.done, timeout)
         return for_real(super().result, 0 if thread else timeout)
 
 
@@ -115,6 +117,7 @@ class _Pool:
             raise RuntimeError("cannot schedule new futures after shutdown")
         future = Future()
         future.number = hash((*thread.id, thread.children, len(self.backlog)))
+        future.name_in(thread)  # now, because `wait` goes through futures in the order of their ids
         thread.machine.touched.writes.add(self.name)
         if self.busy < self.real._max_workers:
             self.busy += 1
