@@ -2,20 +2,21 @@
 
 import dataclasses
 import inspect
+import sys
 import threading
 import time
 from concurrent.futures import wait
 from typing import Any
 
 from mqlearn._support.output import limited_output
-from mqlearn._support.time_limit import stack_of, stop_threads
+from mqlearn._support.time_limit import stack_at, stack_of, stop_threads
 from mqlearn.connection import scratch_redis
 from mqlearn.exercises._catalog import ADDED, find
 from mqlearn.exercises._exercise import Exercise, Run
 from mqlearn.exercises._explain import blame_the_global, explain_error, explain_overrun, lua_advice
 from mqlearn.exercises._globals import functions_of, watch_global_clients
 from mqlearn.exercises._progress import ProgressError, record_solved
-from mqlearn.exercises._verdict import FAILED, PASSED, Verdict
+from mqlearn.exercises._verdict import FAILED, NO_VERDICT, PASSED, Verdict
 
 _LONGEST_MESSAGE = 4000
 _MOST_PRINTED_LINES = 50
@@ -45,7 +46,7 @@ def try_answer(exercise: Exercise, answer: Any, teachers_own: bool) -> Verdict:
     with limited_output(_MOST_PRINTED_LINES), watch_global_clients(answer) as uses:
         verdict = _judge(exercise, answer)
     # A teacher's judge may share a client with the answer on purpose. The course's never do.
-    if uses and (verdict.status == FAILED or (verdict.passed and not teachers_own)):
+    if uses and (verdict.status in (FAILED, NO_VERDICT) or (verdict.passed and not teachers_own)):
         verdict = blame_the_global(verdict, exercise, *uses[0])
     elif verdict.status == FAILED:
         verdict.message = "\n".join([verdict.message, *lua_advice(answer, verdict.message)])
@@ -64,7 +65,7 @@ def _judge(exercise: Exercise, answer: Any) -> Verdict:
     if inspect.iscoroutinefunction(answer):
         return Verdict(exercise.id, FAILED, "Write the answer with `def`, not `async def`.")
 
-    earlier_threads = set(threading.enumerate())
+    earlier_threads, earlier_ids = set(threading.enumerate()), set(sys._current_frames())
     threads: list[threading.Thread] = []
     try:
         with scratch_redis() as r:
@@ -78,7 +79,8 @@ def _judge(exercise: Exercise, answer: Any) -> Verdict:
                 stop_threads(threads, patience=0.02)
     finally:
         stop_threads(threads)  # those that were blocked on Redis, which has now ended
-    if any("fakeredis" in f.filename and f.name == "eval" for t in threads for f in stack_of(t)):
+    stacks = map(stack_at, sys._current_frames().keys() - earlier_ids)
+    if any("fakeredis" in f.filename and f.name == "eval" for stack in stacks for f in stack):
         message += "\nYour Lua script never ended, and cannot be stopped. Restart the kernel."
     return Verdict(exercise.id, status, message, run._chart)
 

@@ -14,8 +14,8 @@ from mqlearn import fresh_redis
 from mqlearn.exercises import check, progress
 from mqlearn.lab import background
 
-def interrupt():
-    os.kill(os.getpid(), signal.SIGINT)
+def interrupt(kernel=os.getpid()):  # a process under test has an id of its own
+    os.kill(kernel, signal.SIGINT)
 
 def deaf(stop):
     while True:

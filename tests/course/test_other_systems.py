@@ -96,7 +96,7 @@ def test_a_letter_that_the_code_page_lacks_is_no_error():
 
 # On Windows an interrupt only sets a flag, which a thread sees between two waits.
 INTERRUPTED = """
-import _thread, itertools, threading, time
+import _thread, itertools, os, threading, time
 from mqlearn import Broker, Client, Worker, basic, fresh_redis
 from mqlearn.exercises import check
 from mqlearn.lab import Trace, background, crash_test, wait_until
@@ -107,6 +107,18 @@ def spin(*_):
     reached.set()
     while not over.is_set():
         time.sleep(0.001)
+
+def compute(*_):  # under the simulator, a sleep takes no time and an event stays inside the test
+    os.write(pipe[1], b".")
+    while True:
+        pass
+
+def hear_the_pipe():
+    while os.read(pipe[0], 1):
+        reached.set()
+
+pipe = os.pipe()
+threading.Thread(target=hear_the_pipe, daemon=True).start()
 
 def leave_a_block_that_waits(block):
     with block:
@@ -137,8 +149,8 @@ def interrupt():
 import mqlearn
 for wait in [
     lambda: check("fifo-send", spin, time_limit=1000),
-    lambda: check("crash-proof-recovery", spin, time_limit=1000),
-    lambda: crash_test(spin, spin, time_limit=1000),
+    lambda: check("crash-proof-recovery", compute, time_limit=1000),
+    lambda: crash_test(compute, compute, time_limit=1000),
     lambda: leave_a_block_that_waits(background(spin)),
     lambda: reached.set() or Trace().wait_for("done", timeout=1000),
     lambda: wait_until(reached.set, timeout=1000),

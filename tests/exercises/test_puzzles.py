@@ -46,7 +46,8 @@ def test_the_judges_programs_are_the_chapters():
 @every_puzzle
 def test_the_solution_wins_the_chapters_game_with_the_judges_story(exercise_id, puzzle, cell):
     game = run_as_far_as(14, cell)[1]["_"]
-    assert set(game.buttons) == {*puzzle.actors, *["freeze"] * puzzle.may_freeze}
+    shown = {move for move, button in game.buttons.items() if button.layout.display != "none"}
+    assert shown == {*puzzle.actors, *["freeze"] * puzzle.may_freeze}
     judged = race_replay(
         puzzle.actors,
         find(exercise_id).solution(),

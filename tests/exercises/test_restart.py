@@ -19,7 +19,7 @@ def verdict_on(source):
         f"SALT = uuid.uuid4().hex\n{PAY}",
         f"{PAY}SEED = random.randint(1, 9)\nSALT = SEED + 1",
         "def pay(bank, job, started=int(time.time())): bank(f'{started}{job}', job)",
-        "def pay(bank, job): bank(f'{os.getpid()}{job}', job)",
+        f"SALT = os.getpid()\n{PAY}",
         "def pay(bank, job): bank(f'{datetime.datetime.now():%Y}{job}', job)",
         "def make():\n    salt = uuid.uuid4().hex\n"
         "    return lambda bank, job: bank(salt + job, job)\npay = make()",
@@ -27,6 +27,11 @@ def verdict_on(source):
 )
 def test_a_key_that_a_new_python_makes_afresh_fails(source):
     assert "A new worker made a different key" in verdict_on(source).message
+
+
+def test_a_key_with_the_process_id_in_it_fails_in_the_crash_test():
+    verdict = verdict_on("def pay(bank, job): bank(f'{os.getpid()}{job}', job)")
+    assert verdict.message.startswith("The guarantee is `at-least-once`")
 
 
 def test_only_the_last_definition_counts_and_nothing_else_is_run_again(tmp_path):

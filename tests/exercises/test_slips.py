@@ -191,7 +191,8 @@ def test_a_script_that_never_ends_gets_a_verdict(exercise):
     printed = subprocess.check_output(command, text=True, timeout=120)
     assert printed.startswith(f"{exercise}: failed. Your code was still running")
     assert printed.endswith(" True\n")
-    assert ("Restart the kernel" in printed) == (os.getenv("MQLEARN_BACKEND") != "redis-server")
+    on_a_server = os.getenv("MQLEARN_BACKEND") == "redis-server" and exercise == "first-script"
+    assert ("Restart the kernel" in printed) != on_a_server
 
 
 def test_the_crash_tester_names_the_script_too():

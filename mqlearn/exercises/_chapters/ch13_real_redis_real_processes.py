@@ -182,12 +182,13 @@ def _ask_about(answer: Any, run: Run, config: dict[str, str]) -> Any:
     """Play a server with these settings: fakeredis has no CONFIG GET."""
 
     def reply(command: list[str]) -> list[str]:
-        name, *patterns = " ".join(command).lower().split()
+        words = " ".join(command).lower().split()
+        name, patterns = " ".join(words[: 1 + (words[0] == "config")]).upper(), words[2:]
         run.expect(
-            [name, *patterns[:1]] == ["config", "get"],
-            f"It should only read settings, with `r.config_get`, and it sent {command[0]}.",
+            name == "CONFIG GET",
+            f"It should only read settings, with `r.config_get`, and it sent {name}.",
         )
-        found = [pair for pair in config.items() if any(fnmatch(pair[0], p) for p in patterns[1:])]
+        found = [pair for pair in config.items() if any(fnmatch(pair[0], p) for p in patterns)]
         return ["EVAL", "return ARGV", "0", *(word for pair in found for word in pair)]
 
     with tap(run.r, lambda _, commands: [*map(reply, commands)]):

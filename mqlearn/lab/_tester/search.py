@@ -194,7 +194,7 @@ class Route(Plan):
                 self._plan(n, choice, new.actor if new.actor in openers else openers[0])
 
     def _earlier_takers(self, new: _Move) -> list[int]:
-        """Taking a lock follows its release, which would hide the race with whoever took it last."""
+        """Taking a lock follows its release, which would hide the race with its last taker."""
         races = []
         for taken in (thing for thing in new.footprint.follows if isinstance(thing, Taken)):
             moves = list(enumerate(self._moves))[::-1]

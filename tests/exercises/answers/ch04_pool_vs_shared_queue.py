@@ -160,13 +160,10 @@ class WithAReceipt:
         return item
 
 
-@wrong("hand-off", says="`get` returned although nobody had called `put`. The calls")
+@wrong("hand-off", says="queue.Empty")
 class GivesUpAfterHalfAMinute(WithAReceipt):
     def get(self):
-        try:
-            item, taken = self.items.get(timeout=30)
-        except queue.Empty:
-            return None
+        item, taken = self.items.get(timeout=30)
         taken.set()
         return item
 

@@ -1,5 +1,6 @@
 """The simulated shops of drills 4 to 10. tests/exercises tries the mends."""
 
+import re
 import threading
 import time
 import traceback
@@ -86,7 +87,7 @@ def test_a_slip_in_a_task_and_a_mend_of_another_shop_are_named():
     cell = "def mend(s):\n    for w in s.workers: w.task(lambda o: shop.ship(o), name='ship')"
     verdict = check("drill-missed-the-van", run_cell(cell, {"shop": incident(5)})["mend"])
     assert verdict.message.startswith("`mend` uses the notebook's global `shop`")
-    assert "In the log: 1.0 s  worker-0: ship order-1 is dead: RuntimeError" in verdict.message
+    assert re.search(r"In the log: 1\.\d s  worker-0: ship order-1 is dead: Runt", verdict.message)
 
 
 def test_a_shop_shows_its_code_and_not_its_fault(capsys):

@@ -129,7 +129,10 @@ def test_random_commands_transactions_and_scripts(real_redis, batch):
     [
         (["EVAL", "return cmsgpack.pack(1)", 0], "a script uses `cmsgpack`"),
         (["EVAL", "return pcall(function() return struct.pack('B', 1) end)", 0], "`struct`"),
-        (["EVAL", "return redis.call('BLPOP', 'l', 1)", 0], "BLPOP inside a script"),
+        (
+            ["EVAL", "return redis.call('BLMOVE', 'a', 'b', 'LEFT', 'LEFT', 1)", 0],
+            "inside a script",
+        ),
         (["MEMORY USAGE", "s"], "fakeredis lacks the command MEMORY"),
         (["SELECT", 1], "cannot imitate SELECT"),
     ],

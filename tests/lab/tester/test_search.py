@@ -70,7 +70,7 @@ def outcomes_of_every_order(programs):
                 del running[name]
             for key in random_actors.LISTS:  # fakeredis's LMPOP leaves an empty list behind
                 if r.type(key) == "list" and not r.llen(key):
-                    r.delete(key)
+                    r.pipeline().lpush(key, 0).lpop(key).execute()
         found.add(outcome(r, results))
     return found, orders
 

@@ -88,6 +88,7 @@ class Actor:
         # A worker that blocks with no timeout is not stuck, only idle. It leaves that call.
         self.leaves_endless_waits = self.is_leaving = False
         self.blocked = self.timed_out = self.reply_lost = False
+        self.notices_a_freeze = True  # if not, its wait ends when nobody else can move
         self.polling = None if machine.findings is None else Polling(machine.findings.polls)
         self.steps_taken = self.children = self.draws = self.locks_held = 0
         self.timeouts_in_a_row = 0
@@ -181,7 +182,8 @@ class Actor:
         now = self.machine.world.now
         if seconds is None or seconds == math.inf:
             return Wait(on, None, now)
-        self.machine.touched.reads.add(Shared.CLOCK)
+        if self.notices_a_freeze:
+            self.machine.touched.reads.add(Shared.CLOCK)
         return Wait(on, round(now + max(seconds, 0), 6), now)
 
     # Time.
@@ -265,7 +267,7 @@ class Actor:
             on_redis = isinstance(self.outcome, kinds.Command | kinds.Listen)
             self.is_leaving = self.leaves_endless_waits and on_redis and blocked.timeout is None
             self._blocked_until = self._for(0 if self.is_leaving else blocked.timeout, on)
-            if blocked.timeout is not None:
+            if blocked.timeout is not None and self.notices_a_freeze:
                 self.machine.awaited |= on
             if not (self.polling and self._identity in self.polling.polls):
                 what = kinds.Blocked(blocked.timed_out, blocked.timeout is None)

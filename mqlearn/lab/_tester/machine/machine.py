@@ -269,7 +269,7 @@ class Machine:
         reads |= {("alive", number), ("variables", number)}
         if actor.polling and actor.polling.polls:
             reads |= actor.polling.watches  # they decide whether it has to stand
-        if actor.waited:
+        if actor.waited and actor.notices_a_freeze:
             reads.add(Shared.CLOCK)
         if actor.wait and actor.wait.asleep:
             reads.add(Shared.SLEEP_CUT_SHORT)
@@ -342,7 +342,7 @@ class Machine:
             self.plan.downtime, "freeze", self._move_clock(self.plan.downtime)
         )
         for actor in self.standing.values():
-            wait = actor.wait
+            wait = actor.wait if actor.notices_a_freeze else None
             if wait and not (wait.asleep or wait.polling) and actor.due() <= self.world.now:
                 actor.end_wait(timed_out=True)
         clock = frozenset([Shared.CLOCK])

@@ -75,7 +75,9 @@ class Session:
             # redis-py now loads the script and sends this again. Only that second try counts.
             self.reply = redis.exceptions.NoScriptError("No matching script. Please use EVAL.")
         else:
-            commands = [["MULTI"], *self._transaction, text] if self._transaction else [text]
+            commands = (
+                [text] if self._transaction is None else [["MULTI"], *self._transaction, text]
+            )
             subject = tuple([tuple(command[:2]) for command in commands])
             return Request(Command(commands), subject, self._taking(words, commands))
         return None

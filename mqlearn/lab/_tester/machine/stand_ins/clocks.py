@@ -12,6 +12,7 @@ from mqlearn.lab._tester.machine.events import ReadClock
 from mqlearn.lab._tester.machine.footprint import Shared
 from mqlearn.lab._tester.machine.stand_ins.table import (
     NOT_UNDER_TEST,
+    OWN_WORKER,
     STAND_INS,
     caller,
     either,
@@ -31,7 +32,7 @@ def _read(thread: Thread, monotonic: bool = False) -> float:
     if not thread.dead and (module == "redis.lock" or not module.startswith(_BYSTANDERS)):
         is_a_librarys = module.startswith(("redis.", "mqlearn.", "threading"))
         machine.clocks_read.add("monotonic" if monotonic and not is_a_librarys else "time")
-        _look(thread)
+        _look(thread, can_matter=not module.startswith(OWN_WORKER))
     world = machine.world
     if not monotonic:
         return float(world.epoch + world.now + process.clock_error)
@@ -39,7 +40,7 @@ def _read(thread: Thread, monotonic: bool = False) -> float:
     return float(world.uptime + world.now + _BETWEEN_ORIGINS * process.number * has_an_origin)
 
 
-def _look(thread: Thread) -> None:
+def _look(thread: Thread, can_matter: bool) -> None:
     machine = thread.machine
 
     def take() -> ReadClock:
@@ -47,13 +48,14 @@ def _look(thread: Thread) -> None:
         return ReadClock()
 
     thread.clock_reads += 1
-    machine.touched.reads.add(Shared.CLOCK)
+    if can_matter:
+        machine.touched.reads.add(Shared.CLOCK)
     machine.world.now += machine.step_takes / 100
     if thread.clock_reads > _LOOKS_THAT_SHOW_WAITING:
         # A loop that only watches the clock would wait for ever, if the clock waited for it.
         thread.sleep(0)
         thread.clock_reads = _LOOKS_THAT_SHOW_WAITING
-    elif machine.clock_reads_are_steps:
+    elif can_matter and machine.clock_reads_are_steps:
         thread.step(ReadClock(), None, take)
 
 

@@ -23,7 +23,7 @@ from mqlearn.lab._tester.machine.footprint import (
     Things,
     Touches,
 )
-from mqlearn.lab._tester.machine.stand_ins.table import caller, for_real, stands_in_for
+from mqlearn.lab._tester.machine.stand_ins.table import OWN_WORKER, caller, for_real, stands_in_for
 from mqlearn.lab._tester.machine.thread import Thread
 
 _RLOCK: Any = vars(_thread)["RLock"]
@@ -106,7 +106,11 @@ def wait_for(
             touches.follows.add(thing)
         return ready()
 
-    return sync_step(thread, text, attempt, timeout, on=frozenset([thing]))
+    thread.notices_a_freeze = not caller()[0].startswith(OWN_WORKER)
+    try:
+        return sync_step(thread, text, attempt, timeout, on=frozenset([thing]))
+    finally:
+        thread.notices_a_freeze = True
 
 
 # Locks.

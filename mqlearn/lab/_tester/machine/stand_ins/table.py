@@ -12,6 +12,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 STAND_INS: list[tuple[Any, str, Any]] = []
 # Python's import system and the notebook work with real threads, so they keep the real things.
 NOT_UNDER_TEST = ("importlib", "_frozen_importlib", "ipykernel", "IPython", "zmq", "jupyter")
+# Its leases go by Redis's clock. Its own clock only sets the pace of its heartbeats.
+OWN_WORKER = "mqlearn.reliable"
 
 
 def stands_in_for(owner: Any, *names: str) -> Callable[[F], F]:
