@@ -36,7 +36,7 @@ def draw_story(title: str, story: Story) -> Chart:
         corner, across = (left + _MARGIN, y), right - left - 2 * _MARGIN
         color = row.tint or COLORS["running"]
         panel.add_patch(Rectangle(corner, across, height, fc="white", ec="none"))
-        if row.kind != "note":
+        if row.kind not in ("note", "end"):
             fill = to_rgba(color, 0.4 if row.tint else 0.12)
             panel.add_patch(Rectangle(corner, across, height, fc=fill, ec=color, lw=0.8))
         middle = ((left + right) / 2, y + height / 2)

@@ -16,8 +16,8 @@ from mqlearn.lab._tester.words import Words, duration
 
 _MOST_ROWS = 40
 _PAGE_WIDTH = 96
-Kind = Literal["step", "fault", "clock", "note"]
-TINTS = {"fault": COLORS["failed"], "clock": COLORS["scheduled"], "conflict": COLORS["dropped"]}
+Kind = Literal["step", "fault", "clock", "note", "end"]
+TINTS = {"fault": "failed", "clock": "scheduled", "conflict": "dropped", "end": "lost"}
 
 
 class Row(NamedTuple):
@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
     @property
     def tint(self) -> str | None:
-        return TINTS.get("conflict" if self.mark else self.kind)
+        return COLORS.get(TINTS.get("conflict" if self.mark else self.kind, ""))
 
 
 @dataclass(frozen=True)

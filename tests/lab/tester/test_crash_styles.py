@@ -75,6 +75,22 @@ def moves_due_jobs_at_every_fifth_idle_step(r, handle):
     return False
 
 
+@pytest.mark.parametrize("lease", [None, 30])
+def test_a_clean_report_says_if_it_depends_on_the_clock(lease):
+    def step(r, handle):
+        r.set("lease", "mine", px=lease and 1000 * lease)
+        return r.lmove("jobs", "done")
+
+    def send(r, job):
+        r.lpush("jobs", job)
+
+    report = crash_test(
+        send, lambda r, h: r.llen("jobs") and step(r, h), effects=lambda r: r.lrange("done", 0, -1)
+    )
+    assert report.guarantee == "effectively-once"
+    assert ("no freeze was tried" in str(report)) == bool(lease)
+
+
 def test_a_step_that_changed_something_is_not_the_end():
     assert verdict(send_for_later, moves_due_jobs_when_idle) == "at-least-once"
 

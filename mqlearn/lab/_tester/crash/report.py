@@ -81,7 +81,8 @@ class CrashReport:
             tally += f" Then tried {plural(self._orders_of_two_workers, 'run')} with two workers."
         elif any(run._has_threads for run in alone):
             tally += " Its threads took their steps in one order: `workers=2` tries the others."
-        if any(run._has_deadlines for run in alone) and not self.shortest_duplicate:
+        found_nothing = not (self.shortest_duplicate or self.shortest_loss)
+        if found_nothing and any(run._has_deadlines for run in alone):
             tally += " It depends on the clock, and no freeze was tried: `race_test` has that."
         if self._cut_a_tug_of_war:
             tally += (

@@ -92,7 +92,7 @@ class CrashRun:
 
     @property
     def _story(self) -> Story:
-        ends = [Row("", text, "note", label="end") for text in self._whereabouts()]
+        ends = [Row("", text, "end", label="end") for text in self._whereabouts()]
         if self._columns:
             return replace(self._columns, rows=(*self._columns.rows, *ends))
         rows = [
