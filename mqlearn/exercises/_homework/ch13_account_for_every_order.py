@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
-from unittest.mock import patch
 
+from mqlearn._support.tap import tap
 from mqlearn.exercises._exercise import Exercise, Run, listed
 from mqlearn.lab._tester.words import plural
 from mqlearn.reliable import Broker, Client, Worker
@@ -133,23 +133,28 @@ def _audit_a_still_shop(answer: Any, run: Run) -> None:
 def _audit_a_busy_shop(answer: Any, run: Run, moment: int, finish: bool) -> bool:
     """Let a worker move just before look number `moment`. Say whether there was such a look."""
     looks: list[str] = []
+    is_moving = False
 
-    def noted(what: str, look: Callable[..., Any]) -> Callable[..., Any]:
-        def move_and_look(*args: Any) -> Any:
-            if len(looks) == moment:
-                shop.finish_every_job() if finish else shop.start_a_job()
-            looks.append(what)
-            return look(*args)
+    def look_at(what: str) -> None:
+        nonlocal is_moving
+        if is_moving:
+            return  # that is the worker
+        if len(looks) == moment:
+            is_moving = True
+            shop.finish_every_job() if finish else shop.start_a_job()
+            is_moving = False
+        looks.append(what)
 
-        return move_and_look
+    def ask_the_bank() -> Counter[str]:
+        look_at("the bank")
+        return shop.bank.copy()
 
     with _Shop(run, f"busy-{moment}-{finish}") as shop:
         for order in _ON_THE_WAY:
             shop.send(order)
         shop.bank["order-3"] = 1
-        server: Any = shop.client.broker._server
-        with patch.object(server, "_trip", noted("Redis", server._trip)):
-            labels = answer(shop.client, list(_ON_THE_WAY), noted("the bank", shop.bank.copy))
+        with tap(run.r, lambda *_: look_at("Redis")):
+            labels = answer(shop.client, list(_ON_THE_WAY), ask_the_bank)
     moved = len(looks) > moment
     story = "Four jobs were ready, and only order-3 had a charge."
     if moved:
