@@ -21,7 +21,7 @@ import redis.asyncio
 CONNECTION: Any = redis.connection.AbstractConnection
 ASYNC_CONNECTION: Any = redis.asyncio.connection.AbstractConnection
 _MOVES = ("lmove", "blmove", "rpoplpush", "brpoplpush")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*')
+_JSON_TOKEN = re.compile(r'\[\]|"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*')
 
 
 def server_of(connection: Any) -> object:
@@ -224,11 +224,11 @@ def _socket_class() -> Any:
 
 
 def _encode_as_redis_does(encode: Callable[[Any], bytes], value: Any) -> bytes:
-    """Redis's cjson rounds to 14 digits, escapes "/", and leaves other alphabets as they are."""
+    """Redis's cjson rounds to 14 digits, escapes "/" but no other alphabet, and has no "[]"."""
 
     def rewrite(token: re.Match[str]) -> str:
         if token[0].startswith('"'):
             return json.dumps(json.loads(token[0]), ensure_ascii=False).replace("/", r"\/")
-        return f"{float(token[0]):.14g}"
+        return "{}" if token[0] == "[]" else f"{float(token[0]):.14g}"
 
     return _JSON_TOKEN.sub(rewrite, encode(value).decode()).encode()
