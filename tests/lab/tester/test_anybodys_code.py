@@ -394,6 +394,31 @@ def test_code_that_never_ran_is_not_safe(actor, says):
     assert says in verdict(actor, expect=None)
 
 
+def new_library(source, monkeypatch):
+    Path("site-packages").mkdir()
+    Path("site-packages", "newlib.py").write_text(source)
+    monkeypatch.syspath_prepend(Path("site-packages").resolve())
+    monkeypatch.setitem(sys.modules, "newlib", None)
+    del sys.modules["newlib"]
+
+
+def test_an_actor_may_be_the_first_to_import_a_library(monkeypatch):
+    new_library("import threading\nwith threading.Lock():\n    KEY = 'stock'", monkeypatch)
+
+    def sell(r):
+        import newlib
+
+        r.decr(newlib.KEY)
+
+    assert race_test(both(sell))
+
+
+def test_a_library_does_not_reach_a_real_server_as_it_loads(server, real_redis, monkeypatch):
+    new_library(f"import redis\nredis.from_url({server.url!r}).set('here', 1)", monkeypatch)
+    assert "`newlib` talks to Redis as it is imported" in verdict(lambda r: __import__("newlib"))
+    assert real_redis.keys() == []
+
+
 def test_a_crash_test_follows_an_asyncio_worker():
     async def pop(handle):
         client = redis.asyncio.from_url(NOWHERE, decode_responses=True)

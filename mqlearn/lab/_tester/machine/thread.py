@@ -40,6 +40,7 @@ class Thread(Actor):
         self.started_at = traceback.StackSummary()
         self.tasks: dict[Any, Actor] = {}  # by asyncio task
         self.clock_reads = 0  # in this turn
+        self.importing = ""  # the name of a library
         self.ident = 0
         self.chosen: Actor = self  # or one of its tasks
         self._function: Callable[[], object] = lambda: None

@@ -17,12 +17,14 @@ from mqlearn._support.time_limit import TimeLimitExceeded, end_if_asked, stack_a
 T = TypeVar("T")
 _SLICE = 0.02  # short waits, because Ctrl-C does not end a long one on Windows
 _TIMES_AS_LONG_FOR_A_WAIT = 5  # than for a loop: on a busy machine, a thread may just be late
+_TIME_FOR_AN_IMPORT = 30
 # The real ones, looked up before any stand-in takes their place.
 acquire, release = _thread.LockType.acquire, _thread.LockType.release
 
 
 class _Here(threading.local):
     thread: Any = None  # the thread under test, or None while the simulator's own code runs
+    importer: Any = None  # the same, while a library that it imports is loading
     step_of: Any = None  # the actor whose step is being taken
     world: Any = None  # and the world in which that happens
 
@@ -87,14 +89,15 @@ class Turns:
         return self.last if is_stuck else None
 
     def _wait(self) -> None:
-        count, began, waited = -1, 0.0, 0.0
+        doing, began, waited = (-1, ""), 0.0, 0.0
         while not acquire(self._over, True, _SLICE):
             end_if_asked()
-            if count != self._count:
-                count, began, waited = self._count, time.process_time(), 0
+            if doing != (doing := (self._count, self.last and self.last.importing)):
+                began, waited = time.process_time(), 0
             waited += _SLICE
-            computing = time.process_time() - began > self._time_limit
-            if computing or waited > _TIMES_AS_LONG_FOR_A_WAIT * self._time_limit:
+            limit = _TIME_FOR_AN_IMPORT if self.last and self.last.importing else self._time_limit
+            computing = time.process_time() - began > limit
+            if computing or waited > _TIMES_AS_LONG_FOR_A_WAIT * limit:
                 raise TimeLimitExceeded(_top_of_the_loop(self.last.ident), computing)
         self._is_playing = False
 

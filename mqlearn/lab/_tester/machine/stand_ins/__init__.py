@@ -12,9 +12,17 @@ from contextlib import ExitStack, contextmanager
 from mqlearn._support.swapping import Swaps
 from mqlearn._support.time_limit import shielded
 from mqlearn.lab._tester.machine.memory import Memory
-from mqlearn.lab._tester.machine.stand_ins import clients, clocks, locks, loops, table, threads
+from mqlearn.lab._tester.machine.stand_ins import (
+    clients,
+    clocks,
+    imports,
+    locks,
+    loops,
+    table,
+    threads,
+)
 
-__all__ = ["clients", "clocks", "locks", "loops", "stand_ins", "threads"]
+__all__ = ["clients", "clocks", "imports", "locks", "loops", "stand_ins", "threads"]
 
 _one_test_at_a_time = threading.RLock()
 _in_place: list[bool] = []

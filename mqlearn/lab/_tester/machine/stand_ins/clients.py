@@ -4,6 +4,7 @@ The real sockets are never touched. Plain and asyncio connections share the same
 for a plain one they never suspend, because its thread stands instead.
 """
 
+import functools
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
@@ -19,7 +20,7 @@ from mqlearn.lab._tester.machine.server import decoded
 from mqlearn.lab._tester.machine.session import Request, Session
 from mqlearn.lab._tester.machine.stand_ins.loops import step_of_task
 from mqlearn.lab._tester.machine.stand_ins.table import either, for_real, stands_in_for
-from mqlearn.lab._tester.machine.thread import Thread
+from mqlearn.lab._tester.machine.thread import Thread, here
 
 
 def _session(thread: Thread, connection: Any) -> Session:
@@ -140,12 +141,27 @@ def stand_ins() -> Iterator[tuple[Any, str, Any]]:
         for kind in classes:
             for name in methods.keys() & vars(kind).keys():
                 if (kind, name) != (redis.Connection, "send_packed_command"):  # that is a tap
-                    yield kind, name, either(kind, vars(kind)[name], adapt(methods[name]))
+                    real = _not_in_an_import(vars(kind)[name])
+                    yield kind, name, either(kind, real, adapt(methods[name]))
             if kind in (adapter.CONNECTION, adapter.ASYNC_CONNECTION) and "is_connected" in vars(
                 kind
             ):
                 real = vars(kind)["is_connected"].fget
                 yield kind, "is_connected", property(either(kind, real, _is_connected))
+
+
+def _not_in_an_import(real: Callable[..., Any]) -> Callable[..., Any]:
+    """A library loads outside the test, but it must not reach a real server from there."""
+
+    @functools.wraps(real)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if (thread := here.importer) and real.__name__ != "disconnect":
+            why = f"`{thread.importing}` talks to Redis as it is imported, which happens only once"
+            thread.machine.stop(NoVerdict(why))
+            raise SystemExit
+        return real(*args, **kwargs)
+
+    return call
 
 
 def _is_connected(thread: Thread, _: object, connection: Any) -> bool:
