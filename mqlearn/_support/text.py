@@ -13,6 +13,12 @@ def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
+def shorten(value: object, width: int) -> str:
+    """Return `value` as one printable line of at most `width` characters."""
+    text = printable(str(value)[: width + 1])
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def indented(text: str) -> str:
     """Make a traceback printable, and indent it so that no line can pass for a log entry."""
     return textwrap.indent(printable_lines(text.rstrip()), "    ")

@@ -97,7 +97,7 @@ def _copy(folder: Path) -> None:
 @exercises_option
 def progress(folder: Path | None, module: Path | None) -> None:
     """Show which exercises and stages are passed in DIR, your course folder."""
-    # Imported here because it loads matplotlib, which the other commands do without.
+    # Imported here because it loads the simulator, which the other commands do without.
     from mqlearn.exercises import _progress
 
     searched = (folder or Path()).expanduser()

@@ -1,6 +1,6 @@
 """The commands for the learner's own queue: `check` and `model`.
 
-They import `mqlearn.exercises` late, because it loads matplotlib, which other commands do without.
+They import `mqlearn.exercises` late, because it loads the simulator, which a worker does without.
 """
 
 import json

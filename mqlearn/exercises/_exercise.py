@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mqlearn._support.checks import MICROSECOND, check_seconds
 from mqlearn._support.time_limit import start_thread
 from mqlearn.connection import RedisClient
-from mqlearn.lab._figures.chart import Chart
+
+if TYPE_CHECKING:
+    from mqlearn.lab._figures.chart import Chart
 
 
 class WrongAnswer(AssertionError):
@@ -52,7 +54,7 @@ class Run:
         self._threads.append((thread, outcome))
         return outcome
 
-    def show(self, chart: Chart) -> None:
+    def show(self, chart: "Chart") -> None:
         """Show a picture of the answer's own run under the verdict, pass or fail."""
         self._chart = chart
 

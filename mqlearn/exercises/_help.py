@@ -8,7 +8,7 @@ from mqlearn.exercises._progress import own_folder
 from mqlearn.exercises._project.model import changes_in, model_after, put_model_in
 from mqlearn.exercises._stages import Stage, find_stage, stage_named
 from mqlearn.exercises._verdict import callout
-from mqlearn.lab._figures.chart import COLORS
+from mqlearn.lab._figures.colors import COLORS
 
 
 class _Hint(str, ShownAtOnce):

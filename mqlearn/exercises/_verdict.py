@@ -4,10 +4,14 @@ import html
 import re
 import textwrap
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from mqlearn._support.notebook import ShownAtOnce
 from mqlearn._support.text import printable_lines
-from mqlearn.lab._figures.chart import COLORS, Chart
+from mqlearn.lab._figures.colors import COLORS
+
+if TYPE_CHECKING:
+    from mqlearn.lab._figures.chart import Chart
 
 PASSED, FAILED, NOT_ATTEMPTED, SKIPPED = "passed", "failed", "not attempted yet", "skipped"
 NO_VERDICT = "no verdict"
@@ -25,7 +29,7 @@ class Verdict(ShownAtOnce):
     exercise: str
     status: str
     message: str
-    chart: Chart | None = None
+    chart: "Chart | None" = None
 
     @property
     def passed(self) -> bool:

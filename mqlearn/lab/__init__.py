@@ -1,72 +1,27 @@
-"""Instruments: they record, draw, crash and simulate a queue."""
+"""Instruments: they record, draw, crash and simulate a queue. `_public.py` lists them.
 
-from mqlearn._support.background import background, wait_until
-from mqlearn._support.server import RedisServer
-from mqlearn.lab._figures.chart import COLORS, Chart
-from mqlearn.lab._figures.diagram import diagram
-from mqlearn.lab._figures.explore import explore
-from mqlearn.lab._figures.keys import show_keys
-from mqlearn.lab._figures.plots import plot_bars, plot_lines
-from mqlearn.lab._figures.route_diagram import draw_routes
-from mqlearn.lab._figures.site_map import draw_site
+They are imported on first use. matplotlib takes a second to load, and a judge does without it.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from mqlearn._support.background import background as background
 from mqlearn.lab._interrupts import watch_for_interrupts
-from mqlearn.lab._scenes.demo_site import DemoSite
-from mqlearn.lab._scenes.deployment import Deployment, server_installed
-from mqlearn.lab._scenes.incident import incident
-from mqlearn.lab._scenes.server_groups import ClusterGroup, LinkedPair, SentinelGroup
-from mqlearn.lab._scenes.simulated.days import empty_shop
-from mqlearn.lab._simulation import Simulation, long_run, simulate
-from mqlearn.lab._tester import (
-    CrashReport,
-    CrashRun,
-    RaceReport,
-    RaceRun,
-    crash_test,
-    race_game,
-    race_replay,
-    race_test,
-)
-from mqlearn.lab._traces.monitor import monitor
-from mqlearn.lab._traces.trace import Trace, plot_depths, plot_timelines
-from mqlearn.lab._traces.watch import watch
 
-__all__ = [
-    "COLORS",
-    "Chart",
-    "ClusterGroup",
-    "CrashReport",
-    "CrashRun",
-    "DemoSite",
-    "Deployment",
-    "LinkedPair",
-    "RaceReport",
-    "RaceRun",
-    "RedisServer",
-    "SentinelGroup",
-    "Simulation",
-    "Trace",
-    "background",
-    "crash_test",
-    "diagram",
-    "draw_routes",
-    "draw_site",
-    "empty_shop",
-    "explore",
-    "incident",
-    "long_run",
-    "monitor",
-    "plot_bars",
-    "plot_depths",
-    "plot_lines",
-    "plot_timelines",
-    "race_game",
-    "race_replay",
-    "race_test",
-    "server_installed",
-    "show_keys",
-    "simulate",
-    "wait_until",
-    "watch",
-]
+if TYPE_CHECKING:
+    from mqlearn.lab._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            public = importlib.import_module("mqlearn.lab._public")
+            if name in ("__all__", *public.__all__):
+                return getattr(public, name)
+        raise AttributeError(f"module 'mqlearn.lab' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")
+
 
 watch_for_interrupts()

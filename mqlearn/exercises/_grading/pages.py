@@ -10,7 +10,7 @@ from urllib.parse import quote
 from mqlearn.exercises._grading.marks import Mark, Result, figure
 from mqlearn.exercises._stages import stage_named
 from mqlearn.exercises._verdict import callout, color_of
-from mqlearn.lab._figures.chart import COLORS
+from mqlearn.lab._figures.colors import COLORS
 
 _MOST_TROUBLES = 20
 _STYLE = """

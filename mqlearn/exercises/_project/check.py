@@ -17,7 +17,6 @@ from mqlearn.exercises._project.finding import Finding
 from mqlearn.exercises._project.real.storm import weather_the_storm
 from mqlearn.exercises._stages import STAGES, Stage, find_stage
 from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, PASSED, SKIPPED, Verdict
-from mqlearn.lab._tester.picture import draw_story
 
 _SLOW_STAGES = (6, 8)  # each of these gets a process of its own, to use more cores
 _NO_MARK = " It earns no mark, because the queue that did the work is mqlearn's."
@@ -83,7 +82,10 @@ def verdict_on(stage: Stage, finding: Finding, pictures: bool = True) -> StageVe
     verdict = StageVerdict(stage.id, finding.status, finding.message, stage=stage.number)
     if finding.story:
         verdict.message += f"\nThis is the run in which it broke:\n{finding.story.as_text()}"
-        verdict.chart = draw_story(finding.title, finding.story) if pictures else None
+    if finding.story and pictures:
+        from mqlearn.lab._tester.picture import draw_story
+
+        verdict.chart = draw_story(finding.title, finding.story)
     return verdict
 
 

@@ -12,7 +12,6 @@ from mqlearn.exercises._progress import own_folder
 from mqlearn.exercises._project.check import verdict_on
 from mqlearn.exercises._project.files import model_file, snapshot
 from mqlearn.exercises._project.judge.trouble import Broken
-from mqlearn.exercises._project.real.figure import draw_storm
 from mqlearn.exercises._project.real.site import Call, Site, new_site
 from mqlearn.exercises._project.real.storm import weather_the_storm
 from mqlearn.exercises._stages import STAGES
@@ -36,6 +35,8 @@ def kill_nine(queue: str | Path = QUEUE_FILE) -> Verdict:
         finding, ledger = weather_the_storm(copy, original)
     verdict = verdict_on(STAGES[-1], finding)
     if verdict.passed:
+        from mqlearn.exercises._project.real.figure import draw_storm
+
         verdict.chart = draw_storm("Workers die and freeze, and every job gets done", ledger)
     verdict._ipython_display_()
     return verdict

@@ -1,4 +1,4 @@
-"""The one kind of figure that the course draws, and its colours."""
+"""The one kind of figure that the course draws."""
 
 import base64
 import html
@@ -14,24 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from mqlearn._support.text import printable
+from mqlearn.lab._figures.colors import INK, SERIES
 
-# The Okabe-Ito palette, which people with each common kind of colour blindness can tell apart.
-COLORS = {
-    "scheduled": "#56B4E9",
-    "ready": "#E69F00",
-    "running": "#0072B2",
-    "done": "#009E73",
-    "failed": "#D55E00",
-    "lost": "#CC79A7",
-    "dead": "#333333",
-    "dropped": "#F0E442",
-    "blocked": "#999999",
-}
-SERIES = [COLORS[s] for s in ("running", "ready", "done", "lost", "failed", "scheduled", "dead")]
-LINE_STYLES = ["-", "--", "-.", ":"]
-INK = "#222222"
-GRID = "#e6e6e6"
 _DPI = 100
 _Drawing = TypeVar("_Drawing", bound=Callable[..., Any])
 
@@ -91,13 +75,3 @@ class Chart(Figure):
 
     def __repr__(self) -> str:
         return "<Chart>"
-
-
-def shorten(value: object, width: int) -> str:
-    """Return `value` as one printable line of at most `width` characters."""
-    text = printable(str(value)[: width + 1])
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def text_color_on(state: str) -> str:
-    return "white" if state in ("running", "done", "failed", "dead") else INK

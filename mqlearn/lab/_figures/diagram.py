@@ -7,7 +7,8 @@ from collections import defaultdict
 from matplotlib.colors import to_rgba
 from matplotlib.text import Text
 
-from mqlearn.lab._figures.chart import COLORS, INK, Chart, house_style
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, INK
 
 _ARROW = re.compile(r"\s+-(?:([^>\s].*?)-)?>\s+")
 Arrow = tuple[str, str, str]  # from, to, label

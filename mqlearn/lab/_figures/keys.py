@@ -4,8 +4,10 @@ from itertools import islice
 
 from matplotlib.colors import to_rgba
 
+from mqlearn._support.text import shorten
 from mqlearn.connection import RedisClient, as_client, fake_server
-from mqlearn.lab._figures.chart import COLORS, Chart, house_style, shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS
 
 _KEYS_SHOWN = 16
 _ITEMS_SHOWN = 6

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mqlearn.lab._figures.chart import COLORS, GRID, INK, SERIES, Chart, house_style, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, GRID, INK, SERIES
 
 _MARKERS = "osD^vPX"
 

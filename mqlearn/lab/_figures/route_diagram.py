@@ -5,7 +5,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from mqlearn.lab._figures.chart import COLORS, INK, Chart, house_style, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, INK
 from mqlearn.routing import NodeCount, Report, Router
 
 _HALF_WIDTH, _HALF_HEIGHT = 0.39, 0.3  # of a box; columns and rows are 1 apart

@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
-from mqlearn.lab._figures.chart import COLORS, Chart, house_style, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS
 
 _HALF_WIDTH = 0.33
 _DEPTHS_ACROSS = 4

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mqlearn._support.checks import check_number
-from mqlearn.lab._figures.chart import COLORS, GRID, INK, Chart, house_style
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, GRID, INK
 from mqlearn.lab._figures.plots import short_number
 from mqlearn.lab._simulation.model import LOGNORMAL_SIGMA
 from mqlearn.lab._simulation.settings import Settings

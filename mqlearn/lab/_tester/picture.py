@@ -5,7 +5,9 @@ import textwrap
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
-from mqlearn.lab._figures.chart import COLORS, GRID, INK, Chart, house_style, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, GRID, INK
 from mqlearn.lab._tester.story import Story
 
 _CHARACTERS_ACROSS = 104

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from mqlearn.lab._figures.chart import COLORS, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.colors import COLORS
 from mqlearn.lab._tester.conflict import conflict_in, contested
 from mqlearn.lab._tester.machine import events as kinds
 from mqlearn.lab._tester.machine.events import Event

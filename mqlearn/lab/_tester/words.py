@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from mqlearn.lab._figures import chart
+from mqlearn._support import text
 from mqlearn.lab._tester.machine.events import (
     Command,
     Commands,
@@ -25,7 +25,7 @@ from mqlearn.lab._tester.machine.events import (
 )
 
 # Cached, because the runs repeat the same commands.
-shorten = functools.lru_cache(1024)(chart.shorten)
+shorten = functools.lru_cache(1024)(text.shorten)
 
 _MOST_VALUES = 4
 _A_DAY = 24 * 3600

@@ -9,17 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from mqlearn.lab._figures.chart import (
-    COLORS,
-    GRID,
-    INK,
-    LINE_STYLES,
-    SERIES,
-    Chart,
-    house_style,
-    shorten,
-    text_color_on,
-)
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, GRID, INK, LINE_STYLES, SERIES, text_color_on
 from mqlearn.lab._traces.stays import Stay, depth_over_time
 
 _CHARACTERS_ACROSS = 92  # how many characters of a bar's label fill the time axis

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import ipywidgets
 
-from mqlearn.lab._figures.chart import COLORS, shorten, text_color_on
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.colors import COLORS, text_color_on
 from mqlearn.lab._traces.journeys import Journey, find_journeys, names
 from mqlearn.lab._traces.stays import Event
 from mqlearn.routing._channel import Offshoot

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from mqlearn._support.background import background
-from mqlearn.lab._figures.chart import GRID, LINE_STYLES, Chart, house_style, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import GRID, LINE_STYLES
 from mqlearn.reliable import Broker, BrokerUnavailable
 
 _EVERY = 0.05

@@ -1,6 +1,8 @@
 """Right queues pass, however they are built, and a broken one fails where it is broken."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,3 +55,9 @@ def test_a_broken_queue_fails_where_it_is_broken_and_says_why(name, request):
 def test_each_stage_has_broken_queues():
     assert {stage for stage, _, _ in BROKEN.values()} == set(range(1, 12))
     assert len(BROKEN) >= 25
+
+
+def test_a_judge_does_without_matplotlib():
+    judge = "import sys, mqlearn.exercises._project.judge.__main__"
+    program = f"{judge}; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -4,7 +4,8 @@ from matplotlib.artist import Artist
 from matplotlib.container import BarContainer
 
 from mqlearn.exercises._project.real.site import FREEZE, Entry
-from mqlearn.lab._figures.chart import COLORS, GRID, Chart, house_style
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, GRID
 
 
 @house_style

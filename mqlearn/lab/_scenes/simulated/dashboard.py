@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from mqlearn.lab._figures.chart import COLORS, GRID, LINE_STYLES, Chart, house_style, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, GRID, LINE_STYLES
 
 
 class Reading(NamedTuple):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
-from mqlearn.lab._figures.chart import COLORS, INK, Chart, house_style, shorten, text_color_on
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.chart import Chart, house_style
+from mqlearn.lab._figures.colors import COLORS, INK, text_color_on
 from mqlearn.lab._tester.crash.run import CrashRun
 
 Cell = tuple[str, str]  # its words, and the job state that gives its colour

@@ -1,11 +1,13 @@
 """What the runs add up to: a guarantee, and the shortest run that breaks a stronger one."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from mqlearn.lab._figures.chart import Chart
-from mqlearn.lab._tester.crash.grid import draw_grid
 from mqlearn.lab._tester.crash.run import CrashRun
 from mqlearn.lab._tester.words import plural
+
+if TYPE_CHECKING:
+    from mqlearn.lab._figures.chart import Chart
 
 # By whether some run lost a job, and whether some run repeated one.
 _VERDICTS = {
@@ -53,8 +55,10 @@ class CrashReport:
         """The run with the fewest and earliest crashes in which a job was repeated."""
         return min((run for run in self.runs if run.duplicated), key=_crash_count, default=None)
 
-    def plot(self, title: str | None = None) -> Chart:
+    def plot(self, title: str | None = None) -> "Chart":
         """Draw the grid of crash points against what became of each job."""
+        from mqlearn.lab._tester.crash.grid import draw_grid
+
         return draw_grid(title or self._headline, self.runs)
 
     @property

@@ -3,12 +3,15 @@
 import html
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from mqlearn.lab._figures.chart import Chart, shorten
+from mqlearn._support.text import shorten
 from mqlearn.lab._tester.machine.events import Point
-from mqlearn.lab._tester.picture import draw_story
 from mqlearn.lab._tester.story import Kind, Row, Story
 from mqlearn.lab._tester.words import duration
+
+if TYPE_CHECKING:
+    from mqlearn.lab._figures.chart import Chart
 
 _KINDS: dict[str, Kind] = {"crash": "fault", "clock": "clock"}
 
@@ -60,8 +63,10 @@ class CrashRun:
         who = "one of two workers " if self._workers == 2 else ""
         return f"{who}crashed {', and again '.join(self.crashes)}; {ending}"
 
-    def plot(self, title: str | None = None) -> Chart:
+    def plot(self, title: str | None = None) -> "Chart":
         """Draw the run, with a lane for each worker, or for each function of a lone worker."""
+        from mqlearn.lab._tester.picture import draw_story
+
         return draw_story(title or shorten(self.summary, 150), self._story)
 
     def replay(self) -> "CrashRun":

@@ -12,7 +12,8 @@ from functools import partial
 
 import ipywidgets
 
-from mqlearn.lab._figures.chart import COLORS, shorten
+from mqlearn._support.text import shorten
+from mqlearn.lab._figures.colors import COLORS
 from mqlearn.lab._figures.keys import read_key
 from mqlearn.lab._tester.machine.events import Command, Event, Fault, Sleep
 from mqlearn.lab._tester.machine.world import World

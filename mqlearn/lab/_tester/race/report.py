@@ -3,12 +3,13 @@
 import html
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mqlearn.lab._figures.chart import Chart
-from mqlearn.lab._tester.picture import draw_story
 from mqlearn.lab._tester.story import Story
 from mqlearn.lab._tester.words import plural, shorten
+
+if TYPE_CHECKING:
+    from mqlearn.lab._figures.chart import Chart
 
 _FAULT_NAMES = {"crash": "a crash", "freeze": "a freeze", "lost-reply": "a lost reply"}
 _NO_FREEZE = '\nBut it depends on the clock, and no freeze was tried: add faults=["freeze"].'
@@ -41,8 +42,10 @@ class RaceRun:
         """The two steps that conflict, each with its source line. Empty if no two do."""
         return self._story.sources
 
-    def plot(self, title: str | None = None) -> Chart:
+    def plot(self, title: str | None = None) -> "Chart":
         """Draw the run, with a lane for each actor."""
+        from mqlearn.lab._tester.picture import draw_story
+
         return draw_story(title or shorten(self.summary, 150), self._story)
 
     def replay(self) -> "RaceRun":
