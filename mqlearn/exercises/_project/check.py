@@ -18,7 +18,7 @@ from mqlearn.exercises._project.real.storm import weather_the_storm
 from mqlearn.exercises._stages import STAGES, Stage, find_stage
 from mqlearn.exercises._verdict import FAILED, NOT_ATTEMPTED, PASSED, SKIPPED, Verdict
 
-_SLOW_STAGES = (6, 8)  # each of these gets a process of its own, to use more cores
+_SLOW_STAGES = (6, 7, 8)  # each of these gets a process of its own, to use more cores
 _NO_MARK = " It earns no mark, because the queue that did the work is mqlearn's."
 
 

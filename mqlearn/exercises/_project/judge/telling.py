@@ -30,7 +30,8 @@ _OUR_QUEUES = tuple(
 
 def is_borrowed(events: Sequence[Event]) -> bool:
     """Say whether one of our own queues sent a command, however it was wrapped or renamed."""
-    return any(code.co_filename.startswith(_OUR_QUEUES) for e in events for code, _ in e.site)
+    files = {code.co_filename for event in events for code, _ in event.site}
+    return any(file.startswith(_OUR_QUEUES) for file in files)
 
 
 def scripts_sent(events: Sequence[Event], scripts: Mapping[str, str]) -> list[str]:

@@ -84,5 +84,7 @@ class Touches:
         parts = self.reads, self.writes, self.changes, self.follows
         if not any(parts):
             return NO_FOOTPRINT
-        self.reads, self.writes, self.changes, self.follows = set(), set(), set(), set()
-        return Footprint(*map(frozenset, parts))
+        footprint = Footprint._make([frozenset(part) if part else NOTHING for part in parts])
+        for part in parts:
+            part.clear()
+        return footprint
