@@ -1,6 +1,6 @@
 """The teacher's commands: `grade` and `nbgrader`.
 
-They import `mqlearn.exercises` late, because it loads the simulator, which other commands do without.
+They import `mqlearn.exercises` late, because it loads the simulator, which a worker does without.
 """
 
 import os
