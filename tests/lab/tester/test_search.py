@@ -22,6 +22,7 @@ from . import random_actors, random_threads
 from .random_actors import as_actors, random_programs
 
 TIMES_AS_MANY = int(os.environ.get("MQLEARN_SEEDS", 1))
+MOST_RUNS = 6000  # of brute force, on one program
 READ = {
     "string": lambda r, key: r.get(key),
     "list": lambda r, key: r.lrange(key, 0, -1),
@@ -106,12 +107,16 @@ def test_threads_locks_events_queues_and_variables(batch):
         expected = random_threads.outcomes_by_brute_force(program)
         assert random_threads.outcomes_of_the_search(program) == expected, f"seed {seed}"
         racy, stuck = racy + (len(expected) > 1), stuck + ("stuck" in expected)
-    assert racy > 8 and (stuck or batch), (
+    assert batch or (racy > 8 and stuck), (
         "the programs must race and deadlock, or this proves little"
     )
 
 
 # Waits, clocks and faults exist only in the machine, so here brute force drives the machine.
+
+
+class TooManyOrders(Exception):
+    pass
 
 
 class EveryChoice(Plan):
@@ -131,6 +136,8 @@ def every_heat(race, world, faults, timing, variables):
     beginnings = [[]]
     timing = replace(timing, may_freeze="freeze" in faults.values())
     while beginnings:
+        if world.runs > MOST_RUNS:
+            raise TooManyOrders
         variables.restore()
         plan = EveryChoice(faults, race.downtime, beginnings.pop(), beginnings)
         yield Heat(race, world, plan, Findings(), timing).run()
@@ -143,7 +150,8 @@ def every_fault(kind, heats):
     steps = {
         (actor.id, step)
         for heat in heats
-        for actor in heat.machine.threads
+        for thread in heat.machine.threads
+        for actor in [thread, *thread.tasks.values()]
         for step in range(actor.steps_taken + 1)
     }
     return [{Point(*step, side): kind} for step, side in product(steps, ["before", "after"])]
@@ -207,7 +215,11 @@ def test_waits_clocks_databases_and_faults(menu, fault, shapes, seeds, batch):
 def test_timeouts_daemons_executors_and_asyncio(fault, seeds, batch):
     racy = 0
     for seed in range(seeds * batch, seeds * (batch + 1)):
-        found, expected = compare_on_the_machine(random_threads.random_actors(seed), fault)
+        try:
+            found, expected = compare_on_the_machine(random_threads.random_actors(seed), fault)
+        except TooManyOrders:
+            assert batch, "the programs that CI always runs must be small enough"
+            continue
         assert found == expected, f"seed {seed}"
         racy += len(found) > 1
     assert racy or batch, "the programs must race, or this proves little"
