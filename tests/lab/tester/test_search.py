@@ -1,7 +1,9 @@
 """Skipping orders must never hide an outcome: the search finds just what brute force finds."""
 
+import math
 import os
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import fakeredis
@@ -22,7 +24,8 @@ from . import random_actors, random_threads
 from .random_actors import as_actors, random_programs
 
 TIMES_AS_MANY = int(os.environ.get("MQLEARN_SEEDS", 1))
-MOST_RUNS = 6000  # of brute force, on one program
+USUAL_BATCHES = 3  # those that MQLEARN_SEEDS adds may be too calm, or too large
+MOST_RUNS = 6000  # of brute force, on one of those added programs
 READ = {
     "string": lambda r, key: r.get(key),
     "list": lambda r, key: r.lrange(key, 0, -1),
@@ -99,7 +102,7 @@ def test_commands_scripts_and_transactions(batch):
     assert runs < orders / 2, "the search must skip, or this proves nothing"
 
 
-@pytest.mark.parametrize("batch", with_a_sample(range(3 * TIMES_AS_MANY), always=[0]))
+@pytest.mark.parametrize("batch", with_a_sample(range(USUAL_BATCHES * TIMES_AS_MANY), always=[0]))
 def test_threads_locks_events_queues_and_variables(batch):
     racy = stuck = 0
     for seed in range(25 * batch, 25 * (batch + 1)):
@@ -107,7 +110,7 @@ def test_threads_locks_events_queues_and_variables(batch):
         expected = random_threads.outcomes_by_brute_force(program)
         assert random_threads.outcomes_of_the_search(program) == expected, f"seed {seed}"
         racy, stuck = racy + (len(expected) > 1), stuck + ("stuck" in expected)
-    assert batch or (racy > 8 and stuck), (
+    assert (racy > 8 or batch >= USUAL_BATCHES) and (stuck or batch), (
         "the programs must race and deadlock, or this proves little"
     )
 
@@ -132,11 +135,11 @@ class EveryChoice(Plan):
         return self.order[self.moves - 1]
 
 
-def every_heat(race, world, faults, timing, variables):
+def every_heat(race, world, variables, most_runs, faults, timing):
     beginnings = [[]]
     timing = replace(timing, may_freeze="freeze" in faults.values())
     while beginnings:
-        if world.runs > MOST_RUNS:
+        if world.runs > most_runs:
             raise TooManyOrders
         variables.restore()
         plan = EveryChoice(faults, race.downtime, beginnings.pop(), beginnings)
@@ -157,7 +160,7 @@ def every_fault(kind, heats):
     return [{Point(*step, side): kind} for step, side in product(steps, ["before", "after"])]
 
 
-def compare_on_the_machine(actors, fault, schema=None):
+def compare_on_the_machine(actors, fault, schema=None, most_runs=math.inf):
     stored = []
 
     def setup(r):
@@ -179,11 +182,12 @@ def compare_on_the_machine(actors, fault, schema=None):
         endings = {heat: ending(heat) for heat in search.heats() if heat}
         timings = list(search._faults)[: None if THOROUGH else 1 if fault else 2]
         found = {endings[h] for h in endings if replace(h.timing, may_freeze=False) in timings}
+        brute_force = partial(every_heat, race, world, variables, most_runs)
         for timing in timings:
-            heats = {h: ending(h) for h in every_heat(race, world, {}, timing, variables)}
+            heats = {h: ending(h) for h in brute_force({}, timing)}
             expected |= set(heats.values())
             for faults in every_fault(fault, heats) if fault else []:
-                expected |= {ending(h) for h in every_heat(race, world, faults, timing, variables)}
+                expected |= {ending(h) for h in brute_force(faults, timing)}
         return found, expected
 
 
@@ -210,15 +214,16 @@ def test_waits_clocks_databases_and_faults(menu, fault, shapes, seeds, batch):
     assert racy or batch, "the programs must race, or this proves little"
 
 
-@pytest.mark.parametrize("batch", with_a_sample(range(3 * TIMES_AS_MANY), always=[0]))
+@pytest.mark.parametrize("batch", with_a_sample(range(USUAL_BATCHES * TIMES_AS_MANY), always=[0]))
 @pytest.mark.parametrize(("fault", "seeds"), [(None, 15), ("crash", 5), ("freeze", 5)])
 def test_timeouts_daemons_executors_and_asyncio(fault, seeds, batch):
     racy = 0
     for seed in range(seeds * batch, seeds * (batch + 1)):
+        actors = random_threads.random_actors(seed)
+        most_runs = math.inf if batch < USUAL_BATCHES else MOST_RUNS
         try:
-            found, expected = compare_on_the_machine(random_threads.random_actors(seed), fault)
+            found, expected = compare_on_the_machine(actors, fault, most_runs=most_runs)
         except TooManyOrders:
-            assert batch, "the programs that CI always runs must be small enough"
             continue
         assert found == expected, f"seed {seed}"
         racy += len(found) > 1
