@@ -1,6 +1,7 @@
 """Instruments: they record, draw, crash and simulate a queue. `_public.py` lists them.
 
 They are imported on first use. matplotlib takes a second to load, and a judge does without it.
+Only `background` is imported at once, because a learner's queue may use it under a judge.
 """
 
 import importlib

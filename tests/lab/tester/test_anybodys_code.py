@@ -44,11 +44,16 @@ def verdict(actors, **options):
     return report.problem or ("safe" if report else "unsafe")
 
 
-def module_from(source, monkeypatch, name):
-    Path(f"{name}.py").write_text(source)
-    monkeypatch.syspath_prepend(os.getcwd())
+def write_module(source, monkeypatch, name, folder="."):
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, f"{name}.py").write_text(source)
+    monkeypatch.syspath_prepend(Path(folder).resolve())
     monkeypatch.setitem(sys.modules, name, None)
     del sys.modules[name]
+
+
+def module_from(source, monkeypatch, name):
+    write_module(source, monkeypatch, name)
     return importlib.import_module(name)
 
 
@@ -394,16 +399,9 @@ def test_code_that_never_ran_is_not_safe(actor, says):
     assert says in verdict(actor, expect=None)
 
 
-def new_library(source, monkeypatch):
-    Path("site-packages").mkdir()
-    Path("site-packages", "newlib.py").write_text(source)
-    monkeypatch.syspath_prepend(Path("site-packages").resolve())
-    monkeypatch.setitem(sys.modules, "newlib", None)
-    del sys.modules["newlib"]
-
-
 def test_an_actor_may_be_the_first_to_import_a_library(monkeypatch):
-    new_library("import threading\nwith threading.Lock():\n    KEY = 'stock'", monkeypatch)
+    source = "import threading\nwith threading.Lock():\n    KEY = 'stock'"
+    write_module(source, monkeypatch, "newlib", "site-packages")
 
     def sell(r):
         import newlib
@@ -414,7 +412,8 @@ def test_an_actor_may_be_the_first_to_import_a_library(monkeypatch):
 
 
 def test_a_library_does_not_reach_a_real_server_as_it_loads(server, real_redis, monkeypatch):
-    new_library(f"import redis\nredis.from_url({server.url!r}).set('here', 1)", monkeypatch)
+    source = f"import redis\nredis.from_url({server.url!r}).set('here', 1)"
+    write_module(source, monkeypatch, "newlib", "site-packages")
     assert "`newlib` talks to Redis as it is imported" in verdict(lambda r: __import__("newlib"))
     assert real_redis.keys() == []
 

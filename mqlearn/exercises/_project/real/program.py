@@ -1,7 +1,7 @@
 """A real worker or client of the queue under test. It notes what happens to it in a ledger.
 
 Run as: python <this file> COPY ORIGINAL URL ROLE SETTINGS, where SETTINGS is JSON.
-It is run by its path, because importing its package would take a second after every kill.
+It is run by its path, because importing its package would load the simulator after every kill.
 """
 
 import json

@@ -89,13 +89,13 @@ class Turns:
         return self.last if is_stuck else None
 
     def _wait(self) -> None:
-        doing, began, waited = (-1, ""), 0.0, 0.0
+        timed, began, waited = (-1, 0.0), 0.0, 0.0
         while not acquire(self._over, True, _SLICE):
             end_if_asked()
-            if doing != (doing := (self._count, self.last and self.last.importing)):
-                began, waited = time.process_time(), 0
-            waited += _SLICE
             limit = _TIME_FOR_AN_IMPORT if self.last and self.last.importing else self._time_limit
+            if timed != (self._count, limit):  # a new turn, or an import has begun or ended
+                timed, began, waited = (self._count, limit), time.process_time(), 0
+            waited += _SLICE
             computing = time.process_time() - began > limit
             if computing or waited > _TIMES_AS_LONG_FOR_A_WAIT * limit:
                 raise TimeLimitExceeded(_top_of_the_loop(self.last.ident), computing)
