@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 
-from mqlearn._support.time_limit import location_of, start_thread, stop_threads
+from mqlearn._support.threads import start_thread
+from mqlearn._support.time_limit import location_of, stop_threads
 
 _SLICE = 0.1  # short waits, because Ctrl-C does not end a long one on Windows
 _SLOW_TO_STOP = 5

@@ -5,14 +5,11 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from mqlearn._support.frames import own_frames
 
-T = TypeVar("T")
 _LOCK_HANDLING = (threading.Condition.__enter__.__code__, threading.Condition.__exit__.__code__)
 _TIME_TO_TIDY_UP = 10
 _throwing = threading.Lock()
@@ -25,24 +22,6 @@ class TimeLimitExceeded(Exception):
     def __init__(self, stack: traceback.StackSummary, computing: bool) -> None:
         super().__init__("the time limit was reached")
         self.stack, self.computing = stack, computing
-
-
-def start_thread(
-    function: Callable[[], T], name: str | None = None
-) -> tuple[threading.Thread, Future[T]]:
-    """Run `function` in a new thread. The future gets what it returns or raises."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(function())
-        except BaseException as error:
-            if not outcome.done():
-                outcome.set_exception(error)
-
-    thread = threading.Thread(target=run, name=name, daemon=True)
-    thread.start()
-    return thread, outcome
 
 
 def stack_of(thread: threading.Thread) -> traceback.StackSummary:

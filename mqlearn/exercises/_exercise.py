@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mqlearn._support.checks import MICROSECOND, check_seconds
-from mqlearn._support.time_limit import start_thread
+from mqlearn._support.threads import start_thread
 from mqlearn.connection import RedisClient
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 import threading
 
-from mqlearn._support.time_limit import start_thread, stop_threads
+from mqlearn._support.threads import start_thread
+from mqlearn._support.time_limit import stop_threads
 
 
 def test_a_thread_that_is_stopped_leaves_no_lock_locked(no_thread_left):

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from mqlearn._support.frames import own_frames
-from mqlearn._support.time_limit import stack_at, start_thread
+from mqlearn._support.threads import start_thread
+from mqlearn._support.time_limit import stack_at
 from mqlearn.exercises._exercise import Run, WrongAnswer
 from mqlearn.lab._simulator.events import Sleep
 from mqlearn.lab._simulator.plan import Plan
