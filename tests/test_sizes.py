@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 MOST_LINES = {
     "mqlearn/reliable": 2_400,
-    "mqlearn": 18_600,  # the aim is 17,000
+    "mqlearn": 18_850,  # the aim is 17,000
     "mqlearn mqlearn_chapters": 34_000,
 }
 

@@ -84,7 +84,12 @@ def _check_option(name: str, value: Any, connection_class: Any) -> None:
         try:
             connection_class(**{name: value})
         except (TypeError, ValueError, AttributeError, redis.RedisError):
-            raise ValueError(f"cannot use the option {name!r} in the Redis URL") from None
+            cure = ""
+            if name.startswith("ssl") and connection_class is not redis.SSLConnection:
+                cure = ": it is for TLS, whose URL starts with rediss://"
+            elif name == "ssl_cert_reqs":  # Celery takes CERT_NONE, and redis-py does not
+                cure = ": write ssl_cert_reqs=none, =optional or =required"
+            raise ValueError(f"cannot use the option {name!r} in the Redis URL{cure}") from None
 
 
 def hide_passwords(message: str) -> str:

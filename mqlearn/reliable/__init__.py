@@ -9,7 +9,7 @@ The life of one job:
 3. The worker shows its receipt and acks the outcome (`ack.lua`). The job is *done*, or scheduled
    for a retry, or a *dead* letter. `Job.result` reads which.
 4. If the worker dies, the lease runs out, any other worker reaps it (`reap.lua`), and the job is
-   ready again.
+   ready again. If it was only slow, its result may still count (`late_result.lua`).
 
 Read the files in this order:
 
@@ -30,8 +30,6 @@ Two of its main ideas are not built in chapters 7 to 10. *Prefetch* claims sever
 because the trip takes longer than a short job does. And a *suspect*, a job that has twice lost its
 worker, runs alone, so that the jobs beside a poison message do not go dead with it.
 """
-
-import logging
 
 from mqlearn.reliable.broker import Broker, DeadLetter
 from mqlearn.reliable.client import Client, Job
@@ -58,6 +56,3 @@ __all__ = [
     "UnknownJob",
     "Worker",
 ]
-
-# Print nothing until the program sets up logging, as with logging.basicConfig().
-logging.getLogger(__name__).addHandler(logging.NullHandler())

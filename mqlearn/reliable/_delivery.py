@@ -37,6 +37,7 @@ class Delivery:
 
     lease: Lease
     id: str
+    due: int  # when this attempt was first allowed to start, which tells it from any other
     losses: int  # how many of its leases in a row have run out
     failures: int  # how many of its attempts have failed
     message: str
@@ -49,7 +50,7 @@ class Reply:
     jobs: list[Delivery]
     wait: float  # with no jobs: how long to wait for the doorbell before claiming again
     suspects: int  # how many are waiting for a worker with empty hands
-    refused: list[str]  # the ids whose acks came after their leases were lost
+    refused: list[str]  # the ids whose acks came too late to count
 
 
 @dataclass(slots=True)
@@ -61,6 +62,7 @@ class Done:
 class TryAgain:
     error: str
     delay: float
+    traceback: str = ""
 
 
 @dataclass(slots=True)
@@ -89,12 +91,12 @@ class Ack:
 def read_delivery(lease: Lease, line: str) -> Delivery:
     """Read a line from claim.lua: "<id> queued <due> <losses> <failures> <message>"."""
     try:
-        job_id, _, _, losses, failures, message = line.split(" ", 5)
-        return Delivery(lease, job_id, int(losses), int(failures), message)
+        job_id, _, due, losses, failures, message = line.split(" ", 5)
+        return Delivery(lease, job_id, int(due), int(losses), int(failures), message)
     except ValueError:
         # The record is corrupt. It will not decode as a message either, so the job goes dead.
         job_id, _, record = line.partition(" ")
-        return Delivery(lease, job_id, 0, 0, record)
+        return Delivery(lease, job_id, 0, 0, 0, record)
 
 
 def write_ack(job: Delivery, outcome: Outcome) -> Ack:
@@ -104,10 +106,11 @@ def write_ack(job: Delivery, outcome: Outcome) -> Ack:
         words = f"try-again {microseconds(outcome.delay)}"
     elif isinstance(outcome, Dead):
         why = {"error": _shorten(outcome.error), "traceback": _shorten(outcome.traceback)}
-        words = f"dead {json.dumps(why | {'message': job.message}, ensure_ascii=False)}"
+        letter = {"due": job.due, **why, "message": job.message}
+        words = f"dead {json.dumps(letter, ensure_ascii=False)}"
     else:
         words = "give-back " if isinstance(outcome, GiveBack) else "set-aside "
-    return Ack(job, f"{job.id} {words}".encode("utf-8", "backslashreplace"))
+    return Ack(job, f"{job.id} {job.due} {words}".encode("utf-8", "backslashreplace"))
 
 
 def read_dead_record(record: str) -> tuple[Dead, str]:

@@ -49,7 +49,7 @@ class JobsInHand:
         with self._acking:
             if self._last_trip_error and self._last_trip_error is not earlier_error:
                 raise self._last_trip_error  # another thread's trip just failed, so ours would
-            acks, *later = batches(self._finished.copy(), size=_size)
+            acks, *later = batches(self._finished.copy(), size=lambda ack: len(ack.line))
             claim = self._new_claim(tasks, 0 if later else most, being_acked=len(acks))
             try:
                 reply = self._broker._ack_and_claim(acks, claim)
@@ -127,7 +127,3 @@ class JobsInHand:
         overdue = self._finished and time.monotonic() - self._acked_at >= _ACK_WITHIN
         if overdue and not self._acking.locked():  # waiting for it would hold up the heartbeats
             self.ack_and_claim(tasks=[], most=0)
-
-
-def _size(ack: Ack) -> int:
-    return len(ack.line)

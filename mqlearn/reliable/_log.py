@@ -8,6 +8,9 @@ from mqlearn.reliable._delivery import Dead, Delivery, Done, GiveBack, Outcome, 
 from mqlearn.reliable._names import unescape
 
 log = logging.getLogger("mqlearn.reliable")
+# With this, nothing is printed until the program sets up logging, as with logging.basicConfig().
+SILENCE = logging.NullHandler()
+log.addHandler(SILENCE)
 
 _EVENTS = {
     Done: ["done"],
@@ -33,16 +36,16 @@ class OutageLog:
             log.warning("Redis is back")
 
 
-def log_failure(job: Delivery, outcome: TryAgain | Dead | GiveBack) -> None:
+def log_failure(job: Delivery, failure: TryAgain | Dead, given_back: bool) -> None:
     which = f"{unescape(job.lease.task)!r} job {unescape(job.id)!r}"
-    match outcome:
-        case TryAgain(error, delay):
-            log.warning("%s failed, retry in %.3g s: %s", which, delay, printable(error))
-        case Dead(error, traceback):
-            details = traceback and f"\n{indented(traceback)}"
-            log.error("%s is dead: %s%s", which, printable(error), details)
-        case GiveBack():
-            log.warning("%s failed while the worker was stopping, and is given back", which)
+    error = printable(failure.error)
+    details = error + (failure.traceback and f"\n{indented(failure.traceback)}")
+    if given_back:
+        log.warning("%s failed as the worker was stopping, and is given back: %s", which, details)
+    elif isinstance(failure, TryAgain):
+        log.warning("%s failed, retry in %.3g s: %s", which, failure.delay, error)
+    else:
+        log.error("%s is dead: %s", which, details)
 
 
 def trace_start(trace: Recorder, worker: str, job: Delivery) -> None:

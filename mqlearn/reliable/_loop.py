@@ -182,9 +182,9 @@ class Loop:
             # before our signal handler runs. Before a job goes dead, give the handler a moment.
             time.sleep(min(2 * (time.monotonic() - began), 0.2))
         # If the shutdown may be to blame for the failure, it must not count against the job.
-        final = GiveBack() if failed_while_stopping or self._interrupted else outcome
-        log_failure(job, final)
-        return final
+        given_back = failed_while_stopping or self._interrupted
+        log_failure(job, outcome, given_back)
+        return GiveBack() if given_back else outcome
 
     def _trace_outcome(self, trace: Recorder, name: str, job: Delivery, outcome: Outcome) -> None:
         # This comes before the ack, after which another worker may start the job and trace that.
@@ -237,7 +237,7 @@ class Loop:
                 return self._release_all()
             except BrokerUnavailable as error:
                 if time.monotonic() >= deadline:
-                    return
+                    return log.warning("jobs that could not be acked will run again: %s", error)
                 self._pause_for_outage(error)
 
     def _pause_for_outage(self, error: BrokerUnavailable) -> None:

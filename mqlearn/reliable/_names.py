@@ -25,3 +25,8 @@ def unescape(stored: str) -> str:
         return unquote(stored, errors="surrogatepass")
     except UnicodeDecodeError:  # another program wrote it
         return stored
+
+
+def id_ending(task: str) -> str:
+    """An id that we make ends with its task, if that is a plain name. It saves ack.lua a key."""
+    return f"~{task}" if len(task) <= 60 and "%" not in task else ""

@@ -55,8 +55,6 @@ class Script:
 class Server:
     """One Redis, for any number of threads. It never retries after a connection error."""
 
-    is_cluster = False
-
     def __init__(self, r: RedisClient) -> None:
         self.is_fake = fake_server(r) is not None
         self._redis = r  # its connections close when it is dropped
@@ -69,19 +67,28 @@ class Server:
         self._used_at = 0.0
 
     def command(self, *words: Any) -> Any:
-        return self._trip(words)
+        return self._trip(words)[0]
 
-    def script(
-        self, script: Script, prefix: str, *arguments: Any, first: Command = (), last: Command = ()
-    ) -> Any:
-        """Run a script and return its reply. `first` is a command to send just before it.
+    def script(self, script: Script, *arguments: Any, first: Command = ()) -> Any:
+        """Run a script, whose first argument is its key. `first` is a command to send before it."""
+        return self._script(script, arguments, first, ())[-1]
 
-        `last` is one to send just after it, on the same connection. The reply is then that one's.
-        """
-        try:
-            return self._trip(first, ("EVALSHA", script.sha, b"1", prefix, *arguments), last)
-        except NoScriptError:  # a new or restarted server; EVAL teaches it the script
-            return self._trip(("EVAL", script.source, 1, prefix, *arguments), last)
+    def write(self, script: Script, *arguments: Any, replicas: int) -> Any:
+        """Run a script, and return once so many replicas have what it wrote."""
+        reply, copies = self.script_and_wait(script, arguments, replicas, seconds=2)
+        if copies < replicas:
+            reason = f"{copies} of {replicas} replicas of {self} confirmed in time"
+            raise BrokerUnavailable(reason, is_outage=True)
+        return reply
+
+    def script_and_wait(
+        self, script: Script, arguments: Command, replicas: int, seconds: float
+    ) -> list[Any]:
+        """Return a script's reply, and how many replicas had confirmed it when the wait ended."""
+        if not replicas or self.is_fake:  # fakeredis has no replicas, and no WAIT
+            return [self.script(script, *arguments), 0]
+        wait = ("WAIT", replicas, int(1000 * self.safe_wait(seconds)))
+        return self._script(script, arguments, (), wait)
 
     def safe_wait(self, seconds: float) -> float:
         """Shorten a blocking pop to end before the socket gives up. Never 0: that is for ever."""
@@ -96,16 +103,21 @@ class Server:
         place = settings.get("path") or f"{settings.get('host')}:{settings.get('port', 6379)}"
         return printable(f"{place}/{settings.get('db', 0)}")
 
-    def _trip(self, *steps: Command) -> Any:
-        """Send the commands together, and return the reply to the last."""
+    def _script(self, script: Script, words: Command, first: Command, last: Command) -> list[Any]:
+        try:
+            return self._trip(first, ("EVALSHA", script.sha, b"1", *words), last)
+        except NoScriptError:  # a new or restarted server; EVAL teaches it the script
+            return self._trip(("EVAL", script.source, 1, *words), last)
+
+    def _trip(self, *steps: Command) -> list[Any]:
+        """Send the commands together, on one connection, and return their replies."""
         commands = [command for command in steps if command]
         connection = None
         try:
             connection = self._connection()
             for command in commands:
                 connection.send_command(*command)
-            for _ in commands:
-                reply = connection.read_response()
+            replies = [connection.read_response() for _ in commands]
         except BaseException as error:
             if connection:
                 connection.disconnect()  # or a late reply would be taken for the next one
@@ -118,7 +130,7 @@ class Server:
             self._spare.append(connection)
         else:
             self._pool.release(connection)
-        return reply
+        return replies
 
     def _connection(self) -> Any:
         """Use the spare one for trips that come back to back. Otherwise let the pool check it."""
@@ -132,16 +144,26 @@ class Server:
         return self._pool.get_connection()
 
 
+def read_info(server: Any, section: str) -> str:
+    """Return a section of the server's INFO, or nothing if it will not say."""
+    try:
+        return "" if server.is_fake else str(server.command("INFO", section))
+    except BrokerUnavailable as error:
+        if error._is_outage:
+            raise
+        return ""
+
+
 def unavailable(place: object, settings: dict[str, Any], error: RedisError) -> BrokerUnavailable:
     reason = str(error)
-    if isinstance(error, exceptions.MovedError):
-        reason = "the namespace is on another server of a Cluster, which redis+cluster:// follows"
+    if isinstance(error, exceptions.MovedError | exceptions.ClusterCrossSlotError):
+        reason = "it is only one server of a Cluster, whose URL starts with redis+cluster://"
     elif isinstance(error, exceptions.AskError):
         reason = "the namespace's slot is migrating to another server"
     # A server that does not know AUTH quotes the whole command back.
     if password := settings.get("password"):
         reason = reason.replace(str(password), "***")
-    failure = BrokerUnavailable(f"cannot use Redis at {place}: {printable(reason)}")
-    if not isinstance(error, exceptions.AuthenticationError):  # redis-py's kind of ConnectionError
-        failure._failover_may_help = isinstance(error, _OUTAGES) or bool(_DEMOTED.search(reason))
-    return failure
+    is_outage = isinstance(error, _OUTAGES) or bool(_DEMOTED.search(reason))
+    if isinstance(error, exceptions.AuthenticationError):  # redis-py's kind of ConnectionError
+        is_outage = False
+    return BrokerUnavailable(f"cannot use Redis at {place}: {printable(reason)}", [], is_outage)

@@ -11,7 +11,7 @@ from types import CoroutineType
 from typing import Any
 
 from mqlearn._support.checks import check_seconds
-from mqlearn._support.time_limit import start_thread
+from mqlearn._support.threads import start_thread
 from mqlearn.reliable._delivery import Dead, Delivery, Done, TryAgain
 from mqlearn.reliable._names import escape
 from mqlearn.reliable.errors import BadMessage
@@ -86,32 +86,25 @@ class Task:
         dead, failures = _describe(error), job.failures + 1
         if self._retry is None or failures >= self._retry.attempts:
             return dead
-        return TryAgain(dead.error, self._retry.delay(failures))
+        return TryAgain(dead.error, self._retry.delay(failures), dead.traceback)
 
 
-class Registry:
+class Registry(dict[str, Task]):
     """A worker's tasks, by escaped name."""
 
     def __init__(self) -> None:
         self.last_served: str | None = None
         self.abandoned: set[threading.Thread] = set()
-        self._tasks: dict[str, Task] = {}
 
     def add(self, task: Task) -> Task | None:
         """Register `task`, and return the one that it replaces, if any."""
         name = escape("a task name", task.name)
-        replaced, self._tasks[name] = self._tasks.get(name), task
+        replaced, self[name] = self.get(name), task
         return replaced
-
-    def __getitem__(self, name: str) -> Task:
-        return self._tasks[name]
-
-    def names(self) -> list[str]:
-        return [task.name for task in self._tasks.values()]
 
     def in_turn(self) -> list[str]:
         """Start after the task that was served last, so that a busy task starves no other."""
-        names = list(self._tasks)
+        names = list(self)
         first = names.index(self.last_served) + 1 if self.last_served else 0
         return names[first:] + names[:first]
 

@@ -1,11 +1,14 @@
 """The broker: the only part of the queue that speaks to Redis."""
 
+import os
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from mqlearn._support.checks import check_count, check_seconds
+from mqlearn._support.groups import Cluster, Sentinels
 from mqlearn.connection import RedisClient, as_client, as_group
 from mqlearn.reliable._delivery import (
     Ack,
@@ -18,7 +21,7 @@ from mqlearn.reliable._delivery import (
 )
 from mqlearn.reliable._failover import Primary
 from mqlearn.reliable._names import escape, unescape
-from mqlearn.reliable._redis import Command, Script, Server, batches
+from mqlearn.reliable._redis import Command, Script, Server, batches, read_info
 from mqlearn.reliable._stats import read_stats
 from mqlearn.reliable.errors import BadMessage, BrokerUnavailable, UnknownJob
 from mqlearn.reliable.message import decode_call
@@ -27,9 +30,11 @@ __all__ = ["Broker", "DeadLetter"]
 
 _FORMAT_VERSION = 1
 _PAGE = 300  # ids read in one trip; this many of the longest still fit
-_WAIT_FOR_REPLICAS = 2  # seconds
+_CHECK_SERVER_EVERY = 5  # seconds
 _SEND = Script("promote", "enqueue", "send")
-_ACK_AND_CLAIM = Script("promote", "enqueue", "ack", "reap", "claim", "ring_again", "ack_and_claim")
+_ACK_AND_CLAIM = Script(
+    "promote", "enqueue", "late_result", "ack", "reap", "claim", "ring_again", "ack_and_claim"
+)
 _RENEW = Script("renew")
 _REQUEUE = Script("promote", "enqueue", "requeue")
 _STATE = Script("state")
@@ -54,8 +59,8 @@ class Broker:
     """Keeps jobs in the Redis `r`, a client or a URL, which it first contacts when it is used.
 
     Brokers with different namespaces share a Redis and nothing else. A job's result is kept for
-    `result_ttl` seconds, as set on the broker of the worker that finishes it. With `replicas`, a
-    send returns only once that many replicas hold the job.
+    `result_ttl` seconds, as set on the broker of the worker that finishes it. Under Sentinel and on
+    a Cluster, a send waits for every working replica, and for at least `replicas` unless that is 0.
     """
 
     def __init__(
@@ -64,19 +69,21 @@ class Broker:
         namespace: str = "default",
         *,
         result_ttl: float = 3600,
-        replicas: int = 0,
+        replicas: int | None = None,
     ) -> None:
         self._result_ttl_ms = round(1000 * check_seconds("result_ttl", result_ttl, least=0.001))
-        self._replicas = check_count("replicas", replicas, least=0, most=1000)
-        self._move_to(_server_for(r), namespace)
+        if replicas is not None:
+            check_count("replicas", replicas, least=0, most=1000)
+        self._replicas, self._check_again_at = replicas, 0.0
+        self._move_to(as_group(r) or Server(as_client(r)), namespace)
 
     def use(self, r: RedisClient | str | None = None, namespace: str | None = None) -> None:
         """Move this broker, with its clients and workers, to another Redis or namespace.
 
         Call it before any worker runs. Jobs that were already sent stay where they are.
         """
-        server = self._server if r is None else _server_for(r)
-        self._move_to(server, self._namespace if namespace is None else namespace)
+        place = self._place if r is None else as_group(r) or Server(as_client(r))
+        self._move_to(place, self._namespace if namespace is None else namespace)
 
     @property
     def namespace(self) -> str:
@@ -120,31 +127,47 @@ class Broker:
 
     # What a Client asks for.
 
+    def _check_that_jobs_are_kept(self) -> None:
+        if self._server.is_fake or time.monotonic() < self._check_again_at:
+            return
+        memory = read_info(self._server, "memory")
+        if policy := re.search(r"maxmemory_policy:(allkeys-\w+)", memory):
+            raise BrokerUnavailable(
+                f"Redis at {self._server} has maxmemory-policy {policy[1]}, so it deletes waiting "
+                "jobs when it is full. Set it to noeviction. Nothing was sent"
+            )
+        # A Cluster refuses this if our keys are not all in one slot, as with a plain redis:// URL.
+        self._server.command("EXISTS", f"{self._prefix}a", f"{self._prefix}b")
+        self._check_again_at = time.monotonic() + _CHECK_SERVER_EVERY
+
     def _send(self, task: str, delay: float, lines: list[bytes]) -> None:
         """Queue a job for each line "<id> <message>". The task and the ids are escaped."""
-        wait: Command = ()
-        if self._replicas and not self._server.is_fake:  # fakeredis has no replicas, and no WAIT
-            wait = ("WAIT", self._replicas, int(1000 * self._server.safe_wait(_WAIT_FOR_REPLICAS)))
-        for batch in batches(lines, size=len):
-            copies = self._run(_SEND, task, microseconds(delay), b"\n".join(batch), last=wait) or 0
-            if copies < self._replicas:
-                raise BrokerUnavailable(
-                    f"{copies} of {self._replicas} replicas of {self._server} confirmed in time"
-                )
+        if taken := self._write(_SEND, task, microseconds(delay), b"\n".join(lines)):
+            raise ValueError(
+                f"job_id {unescape(taken)!r} belongs to a job of another task than "
+                f"{unescape(task)!r}. Nothing was sent: give each job an id of its own"
+            )
 
     def _state(self, job_id: str) -> str:
-        state: str | None = self._run(_STATE, escape("a job id", job_id))
-        if state is None:
-            raise self._unknown(job_id)
-        return state
+        while (state := self._run(_STATE, escape("a job id", job_id))) is None:
+            self._record(job_id)  # raises, unless we had asked an old primary
+        return str(state)
 
     def _record(self, job_id: str) -> str:
-        key = f"{self._prefix}job:{escape('a job id', job_id)}"
-        # Unlike GET, MGET does not fail on a key of the wrong type.
-        record: str | None = self._server.command("MGET", key)[0]
+        record = self._read_record(job_id)
+        if record is None and isinstance(self._server, Primary):
+            self._server.wait_until_settled()  # an old primary lacks the newest jobs
+            record = self._read_record(job_id)
         if record is None:
-            raise self._unknown(job_id)
-        return record
+            raise UnknownJob(
+                f"no job {job_id!r} in namespace {self._namespace!r}: "
+                "it was never sent, or its result has expired"
+            )
+        return str(record)
+
+    def _read_record(self, job_id: str) -> Any:
+        # Unlike GET, MGET does not fail on a key of the wrong type.
+        return self._server.command("MGET", f"{self._prefix}job:{escape('a job id', job_id)}")[0]
 
     # What a Worker asks for. Names and ids are escaped, as Redis holds them.
 
@@ -191,8 +214,13 @@ class Broker:
 
     # Helpers.
 
-    def _run(self, script: Script, *arguments: Any, first: Command = (), last: Command = ()) -> Any:
-        return self._server.script(script, self._prefix, *arguments, first=first, last=last)
+    def _run(self, script: Script, *arguments: Any, first: Command = ()) -> Any:
+        return self._server.script(script, self._prefix, *arguments, first=first)
+
+    def _write(self, script: Script, *arguments: Any) -> Any:
+        if not self._waits_for_replicas:
+            return self._run(script, *arguments)
+        return self._server.write(script, self._prefix, *arguments, replicas=self._replicas or 0)
 
     def _deaths(self, task: str, limit: int | None) -> Iterator[tuple[float, str]]:
         """Yield the time and the id of each of a task's first `limit` dead jobs."""
@@ -204,27 +232,23 @@ class Broker:
             for job_id, score in zip(page[::2], page[1::2], strict=True):
                 yield float(score) / 1e6, job_id
 
-    def _move_to(self, server: Server | Primary, namespace: str) -> None:
+    def _move_to(self, place: Server | Sentinels | Cluster, namespace: str) -> None:
         name = escape("namespace", namespace)
-        if server.is_cluster:
+        if isinstance(place, Cluster):
             name = "{" + name + "}"  # a hash tag, which puts all the namespace's keys in one slot
         self._prefix = f"mqlearn:{_FORMAT_VERSION}:{name}:"
-        self._server, self._namespace = server, namespace
+        self._place, self._namespace, self._check_again_at = place, namespace, 0.0
+        self._server: Server | Primary
+        self._server = place if isinstance(place, Server) else Primary(place, self._prefix)
+        by_default = self._replicas is None and isinstance(self._server, Primary)
+        self._waits_for_replicas = by_default or bool(self._replicas)
 
     def _requeue_or_discard(self, job_id: str, *message: bytes) -> None:
-        if not self._run(_REQUEUE, escape("a job id", job_id), *message):
+        # A Primary may send this twice. By the token, the script knows that it has done it.
+        token = os.urandom(8).hex() if isinstance(self._server, Primary) else ""
+        run = self._write if token else self._run
+        if not run(_REQUEUE, escape("a job id", job_id), token, *message):
             raise ValueError(f"job {job_id!r} is not dead: it is {self._state(job_id)}")
-
-    def _unknown(self, job_id: str) -> UnknownJob:
-        return UnknownJob(
-            f"no job {job_id!r} in namespace {self._namespace!r}: "
-            "it was never sent, or its result has expired"
-        )
-
-
-def _server_for(r: RedisClient | str) -> Server | Primary:
-    group = as_group(r)
-    return Primary(group) if group else Server(as_client(r))
 
 
 def _dead_letter(job_id: str, task: str, record: str, died_at: float) -> DeadLetter:

@@ -12,15 +12,10 @@ from mqlearn._support.checks import check_seconds
 from mqlearn._support.events import Recorder
 from mqlearn.reliable._delivery import read_dead_record
 from mqlearn.reliable._failover import NoPrimary
-from mqlearn.reliable._names import escape
+from mqlearn.reliable._names import escape, id_ending
+from mqlearn.reliable._redis import batches
 from mqlearn.reliable.broker import Broker
-from mqlearn.reliable.errors import (
-    BadMessage,
-    BrokerUnavailable,
-    JobFailed,
-    NotReplicated,
-    UnknownJob,
-)
+from mqlearn.reliable.errors import BadMessage, BrokerUnavailable, JobFailed, NotReplicated
 from mqlearn.reliable.message import decode, encode_call
 
 __all__ = ["Client", "Job"]
@@ -78,7 +73,8 @@ class Client:
     def options(self, *, delay: float | None = None, job_id: str | None = None) -> Self:
         """Return a copy of this client whose jobs wait `delay` seconds, or have the id `job_id`.
 
-        While a job with that id exists, sending it again changes nothing.
+        While a job with that id exists, sending it again changes nothing, and another task
+        cannot take the id.
         """
         client = copy.copy(self)
         if delay is not None:
@@ -92,7 +88,7 @@ class Client:
         """Ask a worker to call the task `name` with these arguments."""
         task = escape("a task name", name)
         message = encode_call(name, args, kwargs)
-        job_id = self._job_id or _new_id()
+        job_id = self._job_id or os.urandom(10).hex() + id_ending(task)
         stored_id = escape("job_id", job_id) if self._job_id else job_id
         self._send(name, task, [job_id], [f"{stored_id} {message}".encode()])
         return Job(job_id, self.broker)
@@ -102,7 +98,7 @@ class Client:
         if self._job_id is not None:
             raise ValueError("one job_id is one job, so send_many cannot take it: use send")
         task = escape("a task name", name)
-        stem = _new_id()
+        stem, ending = os.urandom(10).hex(), id_ending(task)
         ids, lines = [], []
         for number, args in enumerate(calls):
             try:
@@ -111,7 +107,7 @@ class Client:
                 message = encode_call(name, args, {})
             except BadMessage as error:
                 raise BadMessage(f"item {number} of send_many: {error}") from None
-            ids.append(f"{stem}-{number}")
+            ids.append(f"{stem}-{number}{ending}")
             lines.append(f"{ids[-1]} {message}".encode())
         if ids:
             self._send(name, task, ids, lines)
@@ -126,26 +122,23 @@ class Client:
         return f"<Client of {self.broker!r}>"
 
     def _send(self, name: str, task: str, ids: list[str], lines: list[bytes]) -> None:
+        sent = tried = 0
         try:
+            self.broker._check_that_jobs_are_kept()
             self._record_sent(name, ids)
-            self.broker._send(task, self._delay, lines)
+            for batch in batches(lines, size=len):
+                tried += len(batch)
+                self.broker._send(task, self._delay, batch)
+                sent = tried
         except BrokerUnavailable as error:
-            if self.broker._replicas:
+            if error._is_outage and self.broker._waits_for_replicas:
                 raise NotReplicated(str(error), ids) from None
-            raise
+            # A full server takes none of a batch. After any other failure, it may have some.
+            is_full = not error._is_outage and "'maxmemory'" in str(error)
+            raise BrokerUnavailable(str(error), ids[: sent if is_full else tried]) from None
 
     def _record_sent(self, name: str, ids: list[str]) -> None:
         # Before the send, because a worker may start the job before Redis has replied to us.
-        if self._trace is not None and not self._is_duplicate():
+        if self._trace is not None and not (self._job_id and self.broker._read_record(ids[0])):
             for job_id in ids:
                 self._trace.record("scheduled" if self._delay else "sent", job_id, queue=name)
-
-    def _is_duplicate(self) -> bool:
-        try:
-            return self._job_id is not None and bool(self.job(self._job_id))
-        except UnknownJob:
-            return False
-
-
-def _new_id() -> str:
-    return os.urandom(10).hex()

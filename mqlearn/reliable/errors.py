@@ -1,5 +1,7 @@
 """What the reliable queue raises."""
 
+from collections.abc import Sequence
+
 from mqlearn._support.text import printable
 
 __all__ = ["BadMessage", "BrokerUnavailable", "JobFailed", "NotReplicated", "UnknownJob"]
@@ -10,28 +12,26 @@ class BadMessage(ValueError):
 
 
 class BrokerUnavailable(ConnectionError):
-    """Redis cannot be reached, or refuses the command."""
+    """Redis cannot be reached, or refuses. After a send, the jobs in `job_ids` may exist."""
 
-    _failover_may_help = False  # true for an outage, and false for a refusal
+    def __init__(self, reason: str, job_ids: Sequence[str] = (), is_outage: bool = False) -> None:
+        super().__init__(reason)
+        self.job_ids = list(job_ids)
+        self._is_outage = is_outage  # a failover or a wait may mend an outage, and not a refusal
+
+    def __str__(self) -> str:
+        if not self.job_ids:
+            return str(self.args[0])
+        first, *others = self.job_ids
+        more = f" and {len(others)} more, which are in this error's job_ids," if others else ""
+        return (
+            f"{self.args[0].rstrip('.')}. Job {first!r}{more} may exist, and may run. "
+            "It is safe to send a job again with the same job_id."
+        )
 
 
 class NotReplicated(BrokerUnavailable):
     """Too few replicas are known to hold the jobs `job_ids`, which may exist all the same."""
-
-    def __init__(self, reason: str, job_ids: list[str]) -> None:
-        super().__init__(reason)
-        self.job_ids = job_ids
-
-    def __reduce__(self) -> tuple[object, ...]:  # so that it can cross to another process
-        return type(self), (*self.args, self.job_ids)
-
-    def __str__(self) -> str:
-        first, *others = self.job_ids
-        jobs = f"Job {first!r} and {len(others)} more" if others else f"Job {first!r}"
-        return (
-            f"{self.args[0].rstrip('.')}. {jobs} may exist, and may run. "
-            "It is safe to send a job again with the same job_id."
-        )
 
 
 class UnknownJob(LookupError):

@@ -14,7 +14,7 @@ from mqlearn._support.registering import warn_of_name_clash
 from mqlearn._support.signals import on_stop_signals
 from mqlearn._support.text import printable
 from mqlearn.reliable._in_hand import JobsInHand
-from mqlearn.reliable._log import log
+from mqlearn.reliable._log import SILENCE, log
 from mqlearn.reliable._loop import Loop, why_not_run
 from mqlearn.reliable._task import Registry, Task
 from mqlearn.reliable.broker import Broker
@@ -111,7 +111,7 @@ class Worker:
     @property
     def tasks(self) -> list[str]:
         """The names of the registered tasks."""
-        return self._tasks.names()
+        return [task.name for task in self._tasks.values()]
 
     def step(self) -> bool:
         """Run at most one job, now and in this thread, and say whether there was one."""
@@ -130,6 +130,8 @@ class Worker:
         """
         if reason := why_not_run.get():
             raise RuntimeError(reason)
+        if threading.current_thread() is threading.main_thread():
+            log.removeHandler(SILENCE)  # this program is a worker, so its trouble must be seen
         names = [f"{self.id}/{n + 1}" for n in range(self.concurrency)]
         with self._new_loop(self.prefetch) as loop, on_stop_signals(loop.interrupt):
             if self._stop_next_run:  # stop() was called before this thread got here

@@ -17,8 +17,10 @@ from tests.releases.record import AWKWARD, flags, parameters
 from tests.test_docs import anchors, local_links
 
 RELEASES = [path.parent for path in Path(__file__).parent.glob("*/surface.json")]
-# With no stage, it checks them all, as it did when 11 was the last.
-NEW_DEFAULTS = {"stage POSITIONAL_OR_KEYWORD = 11": "stage POSITIONAL_OR_KEYWORD = None"}
+NEW_DEFAULTS = {
+    "stage POSITIONAL_OR_KEYWORD = 11": "stage POSITIONAL_OR_KEYWORD = None",  # still all of them
+    "replicas KEYWORD_ONLY = 0": "replicas KEYWORD_ONLY = None",  # see CHANGELOG.md
+}
 REMOVED_SCRIPTS = {"finish", "reclaim"}  # CHANGELOG.md has the step to take
 WRITE = {
     "string": lambda r, key, value: r.set(key, value),

@@ -16,13 +16,13 @@ def wait_until(condition):
     lab.wait_until(condition, PATIENCE)
 
 
-def pass_time(r, seconds):
+def pass_time(r, seconds, leases_only=False):
     """Nobody can move a real server's clock on, so move every stored time back instead."""
     shift = seconds * 1_000_000
-    for timers in ("leases", "scheduled"):
+    for timers in ["leases"] if leases_only else ["leases", "scheduled"]:
         if times := dict(r.zrange(PREFIX + timers, 0, -1, withscores=True)):
             r.zadd(PREFIX + timers, {name: int(at) - shift for name, at in times.items()})
-    keys = r.keys(PREFIX + "job:*")
+    keys = [] if leases_only else r.keys(PREFIX + "job:*")
     records = {}
     for key, record in zip(keys, r.mget(keys) if keys else [], strict=True):
         if record and record.startswith("queued "):
@@ -38,11 +38,11 @@ def claim_and_die(broker, task, count=1, lease=10):
     return hand, hand.ack_and_claim([task], count).jobs
 
 
-def lose_leases(r, broker, task, count, times):
+def lose_leases(r, broker, task, count, times, leases_only=False):
     for _ in range(times):
         _, jobs = claim_and_die(broker, task, count)
         assert len(jobs) == count
-        pass_time(r, 11)
+        pass_time(r, 11, leases_only)
 
 
 def counts(broker):
@@ -102,7 +102,8 @@ class Wire:
         def send_command(connection, *words, **options):
             self.sent.append((threading.current_thread(), words))
             send(connection, *words, **options)
-            connection.sent_script = words[0] in ("EVAL", "EVALSHA")
+            if words[0] in ("EVAL", "EVALSHA"):  # a WAIT may follow before the reply is read
+                connection.sent_script = True
 
         def read_response(connection, *args, **options):
             sent_script = vars(connection).pop("sent_script", False)

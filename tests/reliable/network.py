@@ -12,7 +12,7 @@ class Network:
     def __init__(self, server):
         self.bytes_a_second = float("inf")
         self.silent = threading.Event()
-        self._server_port = server.port
+        self.server_port = server.port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = [self._listener]
         self._wire = threading.Lock()
@@ -29,7 +29,7 @@ class Network:
         with suppress(OSError):
             while True:
                 near, _ = self._listener.accept()
-                far = socket.create_connection(("127.0.0.1", self._server_port))
+                far = socket.create_connection(("127.0.0.1", self.server_port))
                 self._sockets += [near, far]
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
@@ -40,3 +40,5 @@ class Network:
                 with self._wire:
                     time.sleep(len(data) / self.bytes_a_second)
                 sink.sendall(data)
+            if not self.silent.is_set():
+                sink.shutdown(socket.SHUT_RDWR)

@@ -66,7 +66,7 @@ def test_the_documented_key_map_has_every_kind_of_key():
     documented = set(re.findall(r"^\| `([a-z]+)[:`]", page, re.MULTILINE))
     source = "".join(script.read_text("utf-8") for script in SCRIPTS)
     used = set(re.findall(r"(?:key\(|KEYS\[1\] \.\. )'([a-z]+)'", source))
-    assert len(used) == 11
+    assert len(used) == 13
     assert used <= documented
 
 

@@ -37,6 +37,7 @@ class Model:
         self.dead = []
         self.losses = Counter()
         self.failures = Counter()
+        self.attempt = Counter()  # a retry, a requeue or a discard begins another
 
     def promote(self):
         for job in sorted(self.scheduled, key=self.scheduled.get):
@@ -49,7 +50,13 @@ class Model:
             if self.leases[name][0] <= self.now:
                 _, jobs = self.leases.pop(name)
                 self.losses.update(jobs)
-                self.ready[self.task[jobs[0]]][:0] = jobs
+                for job in reversed(jobs):
+                    self.ready[self.task[job]].insert(0, job)
+
+    def take_out(self, job):
+        for jobs in [*self.ready.values(), *(jobs for _, jobs in self.leases.values()), self.dead]:
+            if job in jobs:
+                jobs.remove(job)
 
     def places(self):
         return sorted(
@@ -70,6 +77,7 @@ class Queue(RuleBasedStateMachine):
         self.client = Client(self.broker)
         self.hand = JobsInHand(self.broker, LEASE * HOUR)
         self.deliveries = []  # every one ever made, however stale
+        self.attempt_of = {}
         self.results = 0
 
     @initialize()
@@ -84,7 +92,12 @@ class Queue(RuleBasedStateMachine):
     )
     def send(self, jobs, task, delay):
         for job in jobs:
-            self.client.options(job_id=job, delay=delay * HOUR).send(task, job)
+            client = self.client.options(job_id=job, delay=delay * HOUR)
+            if self.model.task.get(job, task) != task:
+                with pytest.raises(ValueError, match="another task"):
+                    client.send(task, job)
+                continue
+            client.send(task, job)
             if job not in self.model.task:
                 self.model.task[job] = task
                 if delay:
@@ -105,6 +118,7 @@ class Queue(RuleBasedStateMachine):
         if batch:
             model.leases[batch[0].lease.receipt] = (model.now + LEASE, expected)
             self.deliveries += batch
+            self.attempt_of |= {job: model.attempt[job.id] for job in batch}
             self.seen.update("redelivered" for job in batch if job.losses)
 
     @rule(
@@ -124,21 +138,24 @@ class Queue(RuleBasedStateMachine):
         self.hand.ack_all()
 
         _, held = model.leases.get(job.lease.receipt, (0, []))
-        self.seen[outcome if job.id in held else "refused"] += 1
-        if job.id in held:
-            held.remove(job.id)
-            if not held:
-                del model.leases[job.lease.receipt]
+        same_attempt = self.attempt_of[job] == model.attempt[job.id] and job.id not in model.done
+        late = job.id not in held and outcome == "done" and same_attempt
+        self.seen[outcome if job.id in held else "late" if late else "refused"] += 1
+        if job.id in held or late:
+            model.take_out(job.id)
             if outcome == "done":
                 model.done[job.id] = self.results
             elif outcome == "retry":
                 model.scheduled[job.id] = model.now + 1
                 model.failures[job.id] += 1
+                model.attempt[job.id] += 1
                 model.losses[job.id] = 0
             elif outcome == "dead":
                 model.dead.append(job.id)
             else:
                 model.ready[job.lease.task].insert(0, job.id)
+        if not held:
+            model.leases.pop(job.lease.receipt, None)
         model.reap()
 
     @rule(back=st.integers(0, 3))
@@ -154,6 +171,7 @@ class Queue(RuleBasedStateMachine):
         model = self.model
         job = model.dead.pop(0)
         model.losses[job] = model.failures[job] = 0
+        model.attempt[job] += 1
         if keep:
             self.broker.requeue(job)
             model.ready[model.task[job]].append(job)
@@ -209,4 +227,4 @@ def test_the_broker_agrees_with_the_model(r):
             suppress_health_check=list(HealthCheck),
         ),
     )
-    assert set(seen) == {"done", "retry", "dead", "back", "refused", "redelivered"}
+    assert set(seen) == {"done", "retry", "dead", "back", "late", "refused", "redelivered"}

@@ -11,7 +11,8 @@ from mqlearn.reliable.broker import _ACK_AND_CLAIM, _REQUEUE, _SEND
 from tests.reliable.helpers import PATIENCE, PREFIX, claim_and_die, counts, pass_time, places
 
 SOURCES = _ACK_AND_CLAIM.source + _REQUEUE.source + _SEND.source
-COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)) - {"LSET"})  # only for junk
+# LSET is only for junk, and EXPIRE only for a group of servers.
+COMMANDS = sorted(set(re.findall(r"call\('(\w+)'", SOURCES)) - {"LSET", "EXPIRE"})
 FATES = ["done", "retry", "dead"]
 
 

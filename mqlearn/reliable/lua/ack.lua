@@ -1,6 +1,6 @@
 -- Ack: running jobs leave their lease, and become done, dead, scheduled or ready again.
--- Keys:      lease:<receipt>, leases, counts, job:<id>, and wherever each job goes next
--- Arguments: a receipt; a line "<id> <outcome> <detail>" for each job; how long to keep a result
+-- Keys:      lease:<receipt>, leases, counts, job:<id>, task:<id>, and wherever each job goes next
+-- Arguments: a receipt; a line "<id> <due> <outcome> <detail>" for each job; a result's lifetime
 -- Reply:     the ids that were refused, because they are no longer in that lease
 
 local function ack(receipt, lines, result_ttl)
@@ -9,11 +9,14 @@ local function ack(receipt, lines, result_ttl)
   for _, id in ipairs(ids) do held[id] = true end
   local acked = 0
   check_allowed('LREM', lease, '1', '')  -- a removal, so it also allows writes when out of memory
-  for id, outcome, detail in string.gmatch(lines, '(%S+) (%S+) ([^\n]*)') do
-    if not held[id] then
+  for id, due, outcome, detail in string.gmatch(lines, '(%S+) (%S+) (%S+) ([^\n]*)') do
+    if not (held[id] or outcome == 'done' and late_result(task, id, due)) then
       refused = refused .. ' ' .. id
     elseif outcome == 'done' then
       redis.call('SET', key('job', id), 'done ' .. detail, 'PX', result_ttl)
+      if string.match(id, '^[%x-]+~(.*)') ~= task then  -- the id does not name its task
+        redis.call('SET', key('task', id), task, 'PX', result_ttl)
+      end
       done = done + 1
     elseif outcome == 'try-again' then
       local failures, message = string.match(record_of(id) or '', '^queued %d+ %d+ (%d+) (.*)$')

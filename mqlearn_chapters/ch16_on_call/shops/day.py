@@ -81,7 +81,7 @@ class DayShop(ShopBase):
             raise ValueError(f"there is room for {self._machines} workers, with one thread each")
         self._has_run = True
         added = [value for name, value in vars(self).items() if name not in self._own_attributes]
-        tasks = [task.function for w in self.workers for task in w._tasks._tasks.values()]
+        tasks = [task.function for w in self.workers for task in w._tasks.values()]
         code = [*self._website(), *tasks, *(function for _, function in self._periodic), *added]
         with self._running(code, seed=self._day) as scheduler:
             # Each process starts from these. What the shop itself keeps is there for them all.

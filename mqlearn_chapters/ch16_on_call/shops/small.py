@@ -75,7 +75,7 @@ class SmallShop(ShopBase):
                         time.sleep(0.02)
 
         with self._running(
-            task.function for task in self.worker._tasks._tasks.values()
+            task.function for task in self.worker._tasks.values()
         ) as scheduler:
             main = self._start("shop", work).main
             scheduler.run(seconds=10 * CLOSING_TIME, until=lambda: main.ended)

@@ -1,9 +1,13 @@
+from contextlib import closing
+
 import pytest
 import redis
 
 from mqlearn import Broker, BrokerUnavailable, Client, JobFailed, basic, connect
+from mqlearn.lab import ClusterGroup
 from tests.reliable.failover.shop import busy_shop, echo_worker
 from tests.reliable.helpers import wait_until
+from tests.reliable.network import Network
 
 KEY = "{default}"
 
@@ -13,11 +17,42 @@ def another_primary(cluster):
 
 
 def test_no_job_is_lost_when_the_primary_is_killed_and_comes_back(cluster):
-    with busy_shop(Broker(cluster.url, replicas=1)):
+    with busy_shop(Broker(cluster.url)) as shop:
         old = cluster.primary_of(KEY)
         old.kill()
-        wait_until(lambda: cluster.primary_of(KEY) is not old)
-        old.start()  # until it is back as a replica, the new primary has none to confirm a job
+        shop.wait_for_more()  # the new primary has no replica
+        old.start()
+
+
+@pytest.mark.parametrize("fault", ["frozen briefly", "TAKEOVER"])
+def test_no_job_is_lost_when_a_living_primary_is_replaced(cluster, fault):
+    old = cluster.primary_of(KEY)
+    replica = connect(cluster.servers[cluster.servers.index(old) + 3].url)
+    with busy_shop(Broker(cluster.url)):
+        if fault == "TAKEOVER":
+            replica.cluster("FAILOVER", fault)
+        else:
+            old.freeze()
+        wait_until(lambda: replica.role()[0] == "master")
+        old.thaw()
+
+
+def test_sends_go_on_while_the_replica_is_down(cluster):
+    replica = cluster.servers[cluster.servers.index(cluster.primary_of(KEY)) + 3]
+    with busy_shop(Broker(cluster.url)):
+        replica.freeze()
+
+
+def test_servers_that_all_move_are_found_again_by_the_urls_address(needs_redis_server):
+    with ClusterGroup(replicas=0) as before, closing(Network(before.servers[0])) as name:
+        broker = Broker(name.url.replace("redis:", "redis+cluster:"))
+        Client(broker).send("echo", 1)
+        with ClusterGroup(replicas=0) as after:
+            name.server_port = after.servers[0].port
+            for server in before.servers:
+                server.kill()
+            job = Client(broker).send("echo", 2)
+            assert Client(Broker(after.url)).job(job.id).state == "ready"
 
 
 def test_a_client_of_redis_py_follows_a_primary_that_goes_silent(cluster):
@@ -69,12 +104,16 @@ def test_a_broker_can_move_to_a_cluster_and_between_its_shards(bare_cluster, r):
 
 
 def test_the_wrong_kind_of_url_is_named(bare_cluster, server):
-    with pytest.raises(BrokerUnavailable, match="Cluster mode is not enabled"):
+    with pytest.raises(BrokerUnavailable, match="cluster support disabled"):
         Broker(f"redis+cluster://127.0.0.1:{server.port}").stats()
     elsewhere = next(
         s for s in bare_cluster.servers if s is not bare_cluster.primary_of("mqlearn:1:default:")
     )
     with pytest.raises(BrokerUnavailable, match=r"redis\+cluster://"):
         Broker(elsewhere.url).stats()
+    for node in bare_cluster.servers:
+        with pytest.raises(BrokerUnavailable, match=r"redis\+cluster://"):
+            Client(Broker(node.url)).send("echo", 1)
+        assert connect(node.url).dbsize() == 0
     with pytest.raises(ValueError, match=r"only mqlearn\.reliable"):
         basic.Broker(bare_cluster.url)

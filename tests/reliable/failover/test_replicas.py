@@ -42,7 +42,7 @@ def test_a_connection_that_has_written_nothing_else_waits_for_the_first_send(pai
 
 
 def test_one_replica_is_not_two(pair):
-    with pytest.raises(NotReplicated, match=r"of 2 replicas .* and 2 more may exist") as error:
+    with pytest.raises(NotReplicated, match=r"of 2 replicas .* and 2 more, .* may exist") as error:
         careful(pair, replicas=2).send_many("echo", [[1], [2], [3]])
     assert [careful(pair).job(id).state for id in error.value.job_ids] == ["ready"] * 3
 
@@ -58,7 +58,7 @@ def test_a_server_on_its_own_confirms_nothing(r):
         Client(Broker(r, replicas=1)).send("echo", 1)
 
 
-@pytest.mark.parametrize("replicas", [-1, 0.5, "1", True, None])
+@pytest.mark.parametrize("replicas", [-1, 0.5, "1", True])
 def test_a_bad_number_of_replicas_is_named(replicas):
     with pytest.raises(ValueError, match="replicas must be"):
         Broker("redis://127.0.0.1:1", replicas=replicas)

@@ -5,9 +5,9 @@ import pytest
 import redis
 from redis.sentinel import Sentinel
 
-from mqlearn import Broker, BrokerUnavailable, Client, basic, connect
+from mqlearn import Broker, BrokerUnavailable, Client, NotReplicated, UnknownJob, basic, connect
 from tests.reliable.failover.shop import busy_shop, echo_worker
-from tests.reliable.helpers import PATIENCE, wait_until
+from tests.reliable.helpers import PATIENCE, Wire, counts, wait_until
 
 
 def their_sentinel(group):
@@ -20,7 +20,7 @@ def role(server):
 
 
 def test_no_job_is_lost_when_the_primary_is_killed_and_comes_back_as_a_replica(watched):
-    with busy_shop(Broker(watched.url, replicas=1)) as shop:
+    with busy_shop(Broker(watched.url)) as shop:
         old = watched.primary
         old.kill()
         shop.wait_for_more()
@@ -31,7 +31,7 @@ def test_no_job_is_lost_when_the_primary_is_killed_and_comes_back_as_a_replica(w
 
 
 def test_a_client_of_redis_py_follows_a_primary_that_goes_silent(watched):
-    with busy_shop(Broker(their_sentinel(watched).master_for("shop"), replicas=1)) as shop:
+    with busy_shop(Broker(their_sentinel(watched).master_for("shop"))) as shop:
         old = watched.primary
         old.freeze()
         shop.wait_for_more()
@@ -68,6 +68,8 @@ def test_work_goes_on_without_the_sentinels_until_the_primary_fails_too(watched)
     assert job.state == "ready"
     primary.kill()
     with pytest.raises(BrokerUnavailable, match=r"no Sentinel .* primary called 'shop'"):
+        Client(Broker(f"{watched.url}?timeout=0.1")).job(job.id)
+    with pytest.raises(BrokerUnavailable, match=f"{primary.port}"):
         job.result(timeout=0)
 
 
@@ -83,3 +85,122 @@ def test_the_forms_of_one_group_share_its_jobs_with_a_single_server(watched):
     assert Broker(theirs.master_for("shop", db=3)).stats()["ready"] == 0
     with pytest.raises(ValueError, match="master_for"):
         Broker(theirs.slave_for("shop"))
+
+
+def fail_over(group):
+    connect(group.sentinels[0].url).execute_command("SENTINEL", "FAILOVER", "shop")
+
+
+def replicas_of(group):
+    primary = group.primary
+    return [server for server in group.servers if server is not primary]
+
+
+@pytest.mark.parametrize("replicas", [None, pytest.param(1, marks=pytest.mark.thorough)])
+def test_no_job_is_lost_when_the_primary_is_replaced_on_purpose(watched, replicas):
+    with busy_shop(Broker(watched.url, replicas=replicas)):
+        old = watched.primary
+        fail_over(watched)
+        wait_until(lambda: watched.primary is not old)
+
+
+@pytest.mark.parametrize("replicas", [None, pytest.param(1, marks=pytest.mark.thorough)])
+def test_no_job_is_lost_when_a_frozen_primary_wakes_just_after_the_promotion(watched, replicas):
+    others = replicas_of(watched)
+    with busy_shop(Broker(watched.url, replicas=replicas)):
+        old = watched.primary
+        old.freeze()
+        wait_until(lambda: "master" in map(role, others))
+        old.thaw()
+
+
+@pytest.mark.parametrize("replicas", [None, 1])
+def test_a_broker_that_has_not_heard_of_a_failover_is_not_misled(watched, replicas):
+    sender, waiter = Broker(watched.url, replicas=replicas), Broker(watched.url)
+    for broker in (sender, waiter):
+        Client(broker).send("other")
+        broker._server._ask_again_at = float("inf")
+    old = watched.primary
+    fail_over(watched)
+    wait_until(lambda: watched.primary is not old)
+    job = Client(sender).send("echo", 1)
+    assert Client(Broker(watched.primary.url)).job(job.id).state == "ready"
+    assert Client(waiter).job(job.id).state == "ready"
+    with pytest.raises(UnknownJob):
+        Client(waiter).job("never sent")
+
+
+def test_sends_go_on_as_replicas_fail_and_wait_for_one_that_returns(watched):
+    client, (one, other) = Client(Broker(watched.url)), replicas_of(watched)
+    add = "ACL SETUSER blind on nopass ~* +@all -info"
+    connect(watched.primary.url).execute_command(*add.split())
+    blind = Client(Broker(watched.url.replace("//", "//blind:any@")))
+    for sender in (client, blind):
+        sender.send("echo", 0)
+
+    one.freeze()
+    watched.sentinels[0].freeze()  # as when one machine has them both
+    for sender in (client, blind):
+        assert connect(other.url).exists(f"mqlearn:1:default:job:{sender.send('echo', 1).id}")
+    other.kill()
+    client.send("echo", 2)
+    with pytest.raises(NotReplicated, match="0 of 1 replicas"):
+        Client(Broker(f"{watched.url}?timeout=0.2", replicas=1)).send("echo", 3)
+
+    one.thaw()
+    wait_until(lambda: client.send("echo", 4) and client.broker._server._known.in_sync == 1)
+    assert connect(one.url).exists(f"mqlearn:1:default:job:{client.send('echo', 5).id}")
+
+
+def test_silent_sentinels_hold_nothing_up_and_are_asked_again(watched, monkeypatch):
+    broker, primary = Broker(watched.url), watched.primary
+    Client(broker).send("echo", 0)
+    group, in_background = broker._place, []
+    ask = group.view
+    monkeypatch.setattr(group, "view", lambda *a: in_background.append(a[1]) or ask(*a))
+    for sentinel in watched.sentinels:
+        sentinel.freeze()
+    with busy_shop(broker):
+        wait_until(lambda: len(group._silent) == 3)
+    assert set(in_background) == {True}  # only the background asks the silent too
+
+    for sentinel in watched.sentinels:
+        sentinel.thaw()
+    wait_until(lambda: broker.stats() and not group._silent)
+    assert watched.primary is primary
+
+
+def test_a_send_is_unconfirmed_if_a_replica_is_missing_and_nobody_can_say_why(watched):
+    client, (one, _) = Client(Broker(f"{watched.url}?timeout=0.5")), replicas_of(watched)
+    client.send("echo", 0)
+    for sentinel in watched.sentinels[1:]:
+        sentinel.kill()
+    connect(one.url).replicaof("NO", "ONE")
+    with pytest.raises(NotReplicated, match="cannot tell"):
+        client.send("echo", 1)
+    assert Client(Broker(watched.url, replicas=0)).send("echo", 2).state == "ready"
+
+
+def test_a_requeue_or_a_discard_whose_reply_is_lost_is_made_once(watched, monkeypatch):
+    broker = Broker(watched.url)
+    worker = echo_worker(broker)
+    first, second, third = Client(broker).send_many("echo", [()] * 3)  # which all go dead
+    worker.drain()
+    broker.discard(third.id)  # teaches the server the script
+    wire = Wire(connect(watched.primary.url), monkeypatch)
+    wire.replies_to_drop = 1
+    broker.discard(second.id)
+    assert counts(broker) == {"dead": 1}
+
+    # The job runs, and is dead again, before the requeue is repeated.
+    find, ran = broker._server._find, []
+    direct = echo_worker(Broker(watched.primary.url))
+
+    def work_first(after_failure):
+        ran.append(after_failure and direct.drain())
+        return find(after_failure)
+
+    monkeypatch.setattr(broker._server, "_find", work_first)
+    wire.replies_to_drop = 1
+    broker.requeue(first.id)
+    assert (sum(ran), counts(broker)) == (1, {"dead": 1})
