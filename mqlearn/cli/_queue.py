@@ -16,10 +16,10 @@ from mqlearn._support.checks import check_seconds
 from mqlearn._support.text import printable
 from mqlearn.cli import _reports
 from mqlearn.cli._arguments import is_number, read_arguments
+from mqlearn.cli._serve import serve
 from mqlearn.cli._target import load_worker
 from mqlearn.reliable import Broker, BrokerUnavailable, Client, JobFailed, UnknownJob
 
-log = logging.getLogger("mqlearn.cli")
 _FAILURES = (BrokerUnavailable, JobFailed, TimeoutError, UnknownJob, ValueError)
 
 
@@ -56,7 +56,7 @@ _namespace = click.option("--namespace", metavar="NAME", help="The broker's name
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for another program.")
 
 
-def _broker(url: str | None, namespace: str | None, replicas: int = 0) -> Broker:
+def _broker(url: str | None, namespace: str | None, replicas: int | None = None) -> Broker:
     if url is None:  # a guess might be somebody's real Redis
         raise ValueError("name a Redis with --url or REDIS_URL, such as redis://127.0.0.1:6379/0")
     # A job can hold a longer integer than Python likes to print. Allow that for this command.
@@ -103,14 +103,9 @@ def worker(
     # After the import, so that a module's own logging set-up comes first.
     logging.basicConfig(level=log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("mqlearn").setLevel(log_level.upper())
-    if loaded.broker._server.is_fake:
-        log.warning("no other process can send jobs to fakeredis: name a real Redis with --url")
     if ready_file:
         ready_file.touch()
-    try:
-        loaded.run()
-    except RuntimeError as error:  # too many abandoned threads, or no new one to be had
-        raise click.ClickException(f"the worker stopped: {error}") from None
+    serve(loaded)
 
 
 @click.command(cls=_QueueCommand)
@@ -120,7 +115,7 @@ def worker(
 @_namespace
 @click.option("--delay", type=float, metavar="SECONDS", help="Run the job no sooner than this.")
 @click.option("--job-id", metavar="ID", help="The job's id. Sending one id twice makes one job.")
-@click.option("--replicas", default=0, metavar="N", help="Fail unless N replicas hold the job.")
+@click.option("--replicas", type=int, metavar="N", help="Fail unless N replicas hold the job.")
 @click.option("--wait", is_flag=True, help="Wait for the result and print it.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Like --wait, but for this long.")
 @_json
@@ -131,7 +126,7 @@ def send(
     namespace: str | None,
     delay: float | None,
     job_id: str | None,
-    replicas: int,
+    replicas: int | None,
     wait: bool,
     timeout: float | None,
     as_json: bool,

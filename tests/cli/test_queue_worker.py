@@ -10,7 +10,7 @@ import pytest
 
 from mqlearn import Broker, Client
 from mqlearn._support.process import ChildProcess
-from mqlearn.lab import wait_until
+from mqlearn.lab import RedisServer, wait_until
 
 # -P keeps the current folder off the path, as it is for the installed `mqlearn` command.
 WORKER = [sys.executable, "-P", "-m", "mqlearn", "worker"]
@@ -85,7 +85,45 @@ def test_with_no_url_it_uses_the_redis_of_the_module(start, server, client):
     Path("tasks.py").write_text(TASKS.replace('os.environ["REDIS_URL"]', repr(server.url)))
     process = start("tasks:worker", "--log-level", "WARNING")
     assert client.send("look_around").result(60)
-    assert process.output() == ""
+    assert "INFO" not in process.output()
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ("", "has no append-only file"),
+        ("--appendonly yes --maxmemory-policy volatile-lru", "deletes results early"),
+        ("--appendonly yes --maxmemory-policy allkeys-lfu", "deletes waiting jobs"),
+    ],
+)
+def test_it_says_once_what_the_server_can_lose(options, says, start, needs_redis_server):
+    with RedisServer(*options.split(), directory=Path.cwd()) as server:
+        server.kill()  # so that it cannot ask at the start
+        process = start("tasks", "--url", server.url)
+        wait_until(lambda: "waiting for Redis" in process.output(), timeout=60)
+        server.start()
+        wait_until(lambda: says in process.output(), timeout=60)
+    assert process.output().count("WARNING Redis at") == 1
+
+
+@needs_signals
+def test_a_second_ctrl_c_does_not_wait_for_a_tasks_own_threads(start, server, client, real_redis):
+    task = """
+@worker.task
+def in_a_pool():
+    from concurrent.futures import ThreadPoolExecutor
+    with ThreadPoolExecutor() as pool:
+        pool.submit(hold).result()
+"""
+    Path("tasks.py").write_text(TASKS + task)
+    client.send("in_a_pool")
+    process = start("tasks", "--url", server.url)
+    wait_until(lambda: real_redis.llen("started"), timeout=60)
+    os.kill(process.pid, signal.SIGINT)
+    wait_until(lambda: "stopping" in process.output(), timeout=60)
+    os.kill(process.pid, signal.SIGINT)
+    assert process.wait(60) == 1
+    assert process.output().endswith("Aborted!\n")
 
 
 def test_a_worker_on_fakeredis_warns_that_nobody_can_reach_it(start, monkeypatch):
