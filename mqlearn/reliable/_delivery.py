@@ -37,7 +37,7 @@ class Delivery:
 
     lease: Lease
     id: str
-    due: int  # when this attempt was first allowed to start, which tells it from any other
+    due: str  # when this attempt was first allowed to start, which tells it from any other
     losses: int  # how many of its leases in a row have run out
     failures: int  # how many of its attempts have failed
     message: str
@@ -92,11 +92,11 @@ def read_delivery(lease: Lease, line: str) -> Delivery:
     """Read a line from claim.lua: "<id> queued <due> <losses> <failures> <message>"."""
     try:
         job_id, _, due, losses, failures, message = line.split(" ", 5)
-        return Delivery(lease, job_id, int(due), int(losses), int(failures), message)
+        return Delivery(lease, job_id, due, int(losses), int(failures), message)
     except ValueError:
         # The record is corrupt. It will not decode as a message either, so the job goes dead.
         job_id, _, record = line.partition(" ")
-        return Delivery(lease, job_id, 0, 0, 0, record)
+        return Delivery(lease, job_id, "0", 0, 0, record)
 
 
 def write_ack(job: Delivery, outcome: Outcome) -> Ack:

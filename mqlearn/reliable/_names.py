@@ -4,6 +4,8 @@ import functools
 from urllib.parse import quote, unquote
 
 _LONGEST = 256
+# It has a cache because a few task names are sent again and again.
+_quote = functools.lru_cache(functools.partial(quote, safe="", errors="surrogatepass"))
 
 
 def escape(what: str, name: str) -> str:
@@ -13,11 +15,6 @@ def escape(what: str, name: str) -> str:
     if not 1 <= len(name) <= _LONGEST:
         raise ValueError(f"{what} must have 1 to {_LONGEST} characters, not {len(name):,}")
     return _quote(name)
-
-
-@functools.lru_cache  # a few task names are sent again and again
-def _quote(name: str) -> str:
-    return quote(name, safe="", errors="surrogatepass")
 
 
 def unescape(stored: str) -> str:

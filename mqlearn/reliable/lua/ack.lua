@@ -7,14 +7,14 @@ local function ack(receipt, lines, result_ttl)
   local task, lease = split(receipt), key('lease', receipt)
   local ids, held, refused, done = redis.call('LRANGE', lease, '0', '-1'), {}, '', 0
   for _, id in ipairs(ids) do held[id] = true end
-  local acked = 0
+  local acked, ending = 0, '~' .. task
   check_allowed('LREM', lease, '1', '')  -- a removal, so it also allows writes when out of memory
   for id, due, outcome, detail in string.gmatch(lines, '(%S+) (%S+) (%S+) ([^\n]*)') do
     if not (held[id] or outcome == 'done' and late_result(task, id, due)) then
       refused = refused .. ' ' .. id
     elseif outcome == 'done' then
-      redis.call('SET', key('job', id), 'done ' .. detail, 'PX', result_ttl)
-      if string.match(id, '^[%x-]+~(.*)') ~= task then  -- the id does not name its task
+      redis.call('SET', JOB .. id, 'done ' .. detail, 'PX', result_ttl)
+      if string.sub(id, -#ending) ~= ending then  -- the id does not say whose job it is
         redis.call('SET', key('task', id), task, 'PX', result_ttl)
       end
       done = done + 1

@@ -3,7 +3,7 @@
 
 local function key(kind, name) return KEYS[1] .. kind .. ':' .. name end
 local LEASES, SCHEDULED = KEYS[1] .. 'leases', KEYS[1] .. 'scheduled'
-local TASKS, COUNTS = KEYS[1] .. 'tasks', KEYS[1] .. 'counts'
+local TASKS, COUNTS, JOB = KEYS[1] .. 'tasks', KEYS[1] .. 'counts', key('job', '')
 
 -- Times are microseconds on the server's clock, so no two machines need to agree on the time.
 local time = redis.call('TIME')
@@ -23,7 +23,7 @@ local function allow_when_out_of_memory() redis.call('ZREM', LEASES, '') end
 local function split(name) return string.match(name, '^([^:]*):?(.*)$') end
 
 -- A job's record, or false. Unlike GET, MGET does not fail on a key of the wrong type.
-local function record_of(id) return redis.call('MGET', key('job', id))[1] end
+local function record_of(id) return redis.call('MGET', JOB .. id)[1] end
 
 -- Wake one idle worker that knows this task. If none is idle, the ring waits on the list.
 local function ring(task)

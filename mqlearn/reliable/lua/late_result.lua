@@ -15,8 +15,8 @@ end
 
 local function late_result(task, id, due)
   local record = record_of(id) or ''
-  local stored = record:match('^queued (%d+)') or record:match('^dead {"due": (%d+)')
-  if tonumber(stored or '') ~= tonumber(due) then return false end
+  local stored = record:match('^queued (%d+)') or record:match('^dead {"due": "(%d+)')
+  if stored ~= due then return false end
   check_allowed('SET', KEYS[1], '', 'XX')  -- XX: no such key exists, so nothing is set
   take_out(task, id)
   return true

@@ -6,10 +6,12 @@
 local task, delay, lines = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
 local function is_of_another_task(id, record, message)
-  local word = string.match(record, '^%l+')
-  if word == 'dead' then return not redis.call('ZSCORE', key('dead', task), id) end
-  local owner = redis.call('GET', key('task', id)) or string.match(id, '^[%x-]+~(.*)') or task
-  if word == 'done' then return owner ~= task end
+  if record:match('^dead') then return not redis.call('ZSCORE', key('dead', task), id) end
+  if record:match('^done') then  -- its task is in a key, or ends its id, or was never stored
+    local owner = redis.call('GET', key('task', id))
+    if owner or not id:find('~') then return owner and owner ~= task end
+    return id:sub(-#task - 1) ~= '~' .. task
+  end
   local names_the_task = '{"v":1,"task":".-","args":'
   return string.match(record, names_the_task) ~= string.match(message, names_the_task)
 end
