@@ -1,34 +1,30 @@
-"""Measure what `replicas=1` costs, and how long a failover pauses the queue.
+"""Measure what waiting for replicas costs, and what each kind of failover pauses and loses.
 
 python -m benchmarks.failover
 """
 
 import itertools
-import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
 from statistics import median
 
-import redis
-
 from mqlearn import Broker, BrokerUnavailable, Client, Worker, connect
-from mqlearn.lab import ClusterGroup, SentinelGroup, background
+from mqlearn.lab import ClusterGroup, SentinelGroup, background, wait_until
 
-RATE_ROUNDS, PAUSE_ROUNDS = 21, 5
+RATE_ROUNDS, PAUSE_ROUNDS = 11, 3
 JOBS = 2000
 KEY = "{default}:probe"
-# Each group has two replicas of a primary, so that one is left to confirm after a failover.
-GROUPS = {"Sentinel": SentinelGroup, "Cluster": lambda: ClusterGroup(replicas=2)}
+FAULTS = ["killed", "frozen", "replaced"]
 
 
 def primary_of(group):
     return group.primary if isinstance(group, SentinelGroup) else group.primary_of(KEY)
 
 
-def idle_worker(broker, task=lambda n: None):
+def idle_worker(broker):
     worker = Worker(broker, lease=1)
-    worker.task(task, name="idle")
+    worker.task(lambda n: None, name="idle")
     return worker
 
 
@@ -48,11 +44,13 @@ def rates(broker):
 
 
 def print_costs():
-    with SentinelGroup() as watched:
+    with SentinelGroup() as watched, SentinelGroup() as short:
+        next(server for server in short.servers if server is not short.primary).kill()
         brokers = {
             "straight to the primary": Broker(watched.primary.url),
+            "through Sentinel, replicas=0": Broker(watched.url, replicas=0),
             "through Sentinel": Broker(watched.url),
-            "through Sentinel, replicas=1": Broker(watched.url, replicas=1),
+            "through Sentinel, with a replica down": Broker(short.url),
         }
         samples = defaultdict(list)
         for _ in range(RATE_ROUNDS):
@@ -66,52 +64,59 @@ def print_costs():
         print(f"{name}:", *(f"{n:,.0f} ({n / of:.2f}x)" for n, of in zip(row, first, strict=True)))
 
 
-def pauses(group):
-    """Kill the primary. Return the longest gaps in redis-py's own writes, in sends and in work."""
-    written, sent, worked, jobs = [], [], [], []
-    broker, peer = Broker(group.url, replicas=1), connect(group.url)
-
-    def keep(action, times):
-        def loop(stop: threading.Event):
-            while not stop.wait(0.01):
-                with suppress(
-                    BrokerUnavailable, redis.RedisError, redis.exceptions.RedisClusterException
-                ):
-                    action()
-                    times.append(time.perf_counter())
-
-        return background(loop)
-
-    def wait_for_more():
-        for times in (written, sent, worked):
-            wanted = len(times) + 50
-            while len(times) < wanted:
-                time.sleep(0.05)
-
-    with idle_worker(broker, lambda n: worked.append(time.perf_counter())):
-        with (
-            keep(lambda: peer.set(KEY, 1), written),
-            keep(lambda: jobs.append(Client(broker).send("idle", 0)), sent),
-        ):
-            wait_for_more()
-            primary_of(group).kill()
-            wait_for_more()
-        for job in jobs:
-            job.result(60)  # raises if the job was lost
-    return [max(b - a for a, b in itertools.pairwise(times)) for times in (written, sent, worked)]
+def cause(fault, group):
+    old = primary_of(group)
+    others = [connect(server.url) for server in group.servers if server is not old]
+    replicas = [r for r in others if r.info("replication").get("master_port") == old.port]
+    if fault == "killed":
+        old.kill()
+    elif fault == "frozen":
+        old.freeze()
+    elif isinstance(group, SentinelGroup):
+        connect(group.sentinels[0].url).execute_command("SENTINEL", "FAILOVER", "shop")
+    else:
+        replicas[0].cluster("FAILOVER", "TAKEOVER")
+    wait_until(lambda: any(r.role()[0] == "master" for r in replicas), 60)
+    old.thaw()
 
 
-def print_pauses():
-    print("longest pause of redis-py's SET, of confirmed sends, of the worker")
-    for name, new_group in GROUPS.items():
+def pause_and_losses(group, fault, replicas):
+    """Return the longest gap between sends, how many returned, and how many of those were lost."""
+    client, sent = Client(Broker(group.url, replicas=replicas)), {}
+
+    def keep_sending(stop):
+        while not stop.wait(0.01):
+            with suppress(BrokerUnavailable):
+                sent[time.perf_counter()] = client.send("idle", 0).id
+
+    def wait_for_more(count):
+        wanted = len(sent) + count
+        wait_until(lambda: len(sent) >= wanted, 60)
+
+    with background(keep_sending):
+        wait_for_more(50)
+        cause(fault, group)
+        wait_for_more(250)
+    prefix = "mqlearn:1:default:" if isinstance(group, SentinelGroup) else "mqlearn:1:{default}:"
+    kept = connect(primary_of(group).url).lrange(f"{prefix}ready:idle", 0, -1)
+    pause = max(b - a for a, b in itertools.pairwise(sent))
+    return pause, len(sent), len(set(sent.values()) - set(kept))
+
+
+def print_failovers():
+    for kind, fault, replicas in itertools.product(
+        [SentinelGroup, ClusterGroup], FAULTS, [None, 0]
+    ):
         rounds = []
         for _ in range(PAUSE_ROUNDS):
-            with new_group() as group:
-                rounds.append(pauses(group))
-        columns = list(zip(*rounds, strict=True))
-        print(f"{name}:", *(f"{median(c):.1f} s ({min(c):.1f} to {max(c):.1f})" for c in columns))
+            with kind() as group:
+                rounds.append(pause_and_losses(group, fault, replicas))
+        pauses, sent, lost = zip(*rounds, strict=True)
+        print(f"{kind.__name__}, {fault}, {replicas=}:", end=" ")
+        print(f"paused {median(pauses):.1f} s, lost {sum(lost)} of {sum(sent)}", flush=True)
+        assert replicas == 0 or not any(lost)
 
 
 if __name__ == "__main__":
     print_costs()
-    print_pauses()
+    print_failovers()

@@ -74,9 +74,7 @@ class SmallShop(ShopBase):
                     while not over():
                         time.sleep(0.02)
 
-        with self._running(
-            task.function for task in self.worker._tasks.values()
-        ) as scheduler:
+        with self._running(task.function for task in self.worker._tasks.values()) as scheduler:
             main = self._start("shop", work).main
             scheduler.run(seconds=10 * CLOSING_TIME, until=lambda: main.ended)
             self.worker._background = None  # in case a job has kept it from stopping
