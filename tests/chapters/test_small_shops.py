@@ -28,7 +28,7 @@ def test_a_short_lease_shows_as_lost_jobs(r, no_thread_left):
     assert shop.run() == "Charged more than once: order-1, order-2, order-3."
     assert str(shop.worker.lease) == "0.05"  # the reader is told to print it
     assert set(shop.trace.jobs("lost")) >= {"charge-1", "charge-2", "charge-3"}
-    assert ["lease" in letter.error for letter in shop.broker.dead()] == [True] * 3
+    assert shop.broker.stats()["tasks"]["charge"]["done"] == 3  # but each ran twice
 
 
 def test_a_retry_storm_shows_as_failures(r):

@@ -18,10 +18,11 @@ def ack(hand, job, outcome):
 
 @pytest.fixture
 def finish_late(r, broker, client):
-    """The job "a" has been reaped. Call this to have its first worker succeed after all."""
+    """The job "a" has been reaped twice. Call this to have its first worker succeed after all."""
     client.options(job_id="a").send("echo")
     hand, [job] = claim_and_die(broker, "echo")
     pass_time(r, 11, leases_only=True)
+    lose_leases(r, broker, "echo", 1, times=1, leases_only=True)
     hand.ack_and_claim([], 0)
     return lambda: ack(hand, job, Done('"late"'))
 
@@ -41,7 +42,7 @@ def test_it_counts_wherever_the_job_is(r, broker, client, finish_late, meanwhile
 
 
 def test_it_counts_when_the_job_is_dead_of_lost_leases(r, broker, client, worker, finish_late):
-    lose_leases(r, broker, "echo", 1, times=4, leases_only=True)
+    lose_leases(r, broker, "echo", 1, times=3, leases_only=True)
     worker.drain()
     assert "5 times" in broker.dead()[0].error
     finish_late()

@@ -3,7 +3,7 @@
 import pytest
 
 from mqlearn.reliable import BrokerUnavailable, JobFailed, Retry, Worker
-from mqlearn.reliable._delivery import Dead, GiveBack, SetAside, TryAgain
+from mqlearn.reliable._delivery import Dead, Done, GiveBack, SetAside, TryAgain
 from tests.reliable.helpers import (
     PATIENCE,
     PREFIX,
@@ -50,10 +50,10 @@ def test_an_idle_worker_notices_an_expired_lease(broker, client, worker):
 @pytest.mark.parametrize("claimed_again", [False, True])
 @pytest.mark.parametrize(
     "outcome",
-    [TryAgain("x", 5), Dead("x"), GiveBack(), SetAside()],
+    [Done("1"), TryAgain("x", 5), Dead("x"), GiveBack(), SetAside()],
     ids=lambda outcome: type(outcome).__name__,
 )
-def test_a_worker_that_lost_its_lease_cannot_move_it(r, broker, client, outcome, claimed_again):
+def test_a_worker_that_lost_its_lease_can_do_nothing(r, broker, client, outcome, claimed_again):
     client.send("echo")
     hand, [job] = claim_and_die(broker, "echo")
     pass_time(r, 11)

@@ -139,7 +139,8 @@ class Queue(RuleBasedStateMachine):
 
         _, held = model.leases.get(job.lease.receipt, (0, []))
         same_attempt = self.attempt_of[job] == model.attempt[job.id] and job.id not in model.done
-        late = job.id not in held and outcome == "done" and same_attempt
+        never_in_time = model.losses[job.id] >= 2 or job.id in model.dead
+        late = job.id not in held and outcome == "done" and same_attempt and never_in_time
         self.seen[outcome if job.id in held else "late" if late else "refused"] += 1
         if job.id in held or late:
             model.take_out(job.id)

@@ -47,7 +47,7 @@ def _silence_after(seconds: float, shop: Any) -> str:
 
 
 def mend_1(shop):
-    # The timeline shows every charge "lost", and the dead letters speak of leases. Heartbeats
+    # The timeline shows every charge "lost": its lease ran out as it ran. Heartbeats
     # should renew a lease, but the bank's library holds the interpreter lock while it works. So
     # the lease must outlast the longest silence. Chapter 9's idempotency key is the second mend.
     shop.worker.configure(lease=10)
@@ -63,7 +63,7 @@ SHOP = ShortLease
 EXERCISE = Exercise(
     "drill-charged-again",
     small_shop_judge(SHOP, POST_MORTEM),
-    hint="Read `shop.broker.dead()`. Then hold the length of one bar in the timeline against the "
+    hint="Hold the length of one bar in the timeline against the "
     "worker's settings. What could keep a live worker's heartbeat quiet for so long?",
     solution=mend_1,
     time_limit=TIME_LIMIT,
