@@ -20,6 +20,7 @@ RELEASES = [path.parent for path in Path(__file__).parent.glob("*/surface.json")
 NEW_DEFAULTS = {
     "stage POSITIONAL_OR_KEYWORD = 11": "stage POSITIONAL_OR_KEYWORD = None",  # still all of them
     "replicas KEYWORD_ONLY = 0": "replicas KEYWORD_ONLY = None",  # see CHANGELOG.md
+    "job_ids POSITIONAL_OR_KEYWORD": "job_ids POSITIONAL_OR_KEYWORD = ()",
 }
 REMOVED_SCRIPTS = {"finish", "reclaim"}  # CHANGELOG.md has the step to take
 WRITE = {
