@@ -4,6 +4,8 @@ A killed notebook kernel runs no clean-up code, but the operating system still c
 So this program waits on its standard input, which is a pipe from the parent.
 """
 
+import ctypes
+import glob
 import os
 import signal
 import subprocess
@@ -11,8 +13,12 @@ import sys
 import threading
 from contextlib import suppress
 
+_PR_SET_CHILD_SUBREAPER = 36
+
 
 def _watch(command: list[str]) -> int:
+    if sys.platform == "linux":  # a daemon that the child starts becomes our child, and not init's
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # The child leads a group of its own, which whatever it starts will join. Windows has no groups.
     group = 0 if hasattr(os, "killpg") else None
     child = subprocess.Popen(
@@ -29,7 +35,20 @@ def _watch(command: list[str]) -> int:
     if group is not None:
         with suppress(ProcessLookupError, PermissionError):  # it left nothing behind
             os.killpg(child.pid, signal.SIGKILL)
+    while daemons := _children():
+        for pid in daemons:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
     return status
+
+
+def _children() -> list[int]:
+    found = []
+    for path in glob.glob("/proc/[0-9]*/status"):
+        with suppress(OSError), open(path, "rb") as status:  # it may end as we look
+            if b"\nPPid:\t%d\n" % os.getpid() in status.read():
+                found.append(int(path.split("/")[2]))
+    return found
 
 
 if __name__ == "__main__":
