@@ -5,9 +5,9 @@ import re
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
-from nbconvert import SlidesExporter
 
 from mqlearn._support.catalog import chapter_numbers, homework_of, stages
+from mqlearn.cli._slides import as_slides
 from mqlearn.exercises import solution
 from mqlearn.exercises._grading.assignment import points_as_set
 from mqlearn.exercises._ids import by_chapter
@@ -42,13 +42,15 @@ def test_the_cells_that_earn_marks_are_tagged(chapter):
 def test_a_chapter_is_a_deck_that_holds_back_each_answer(chapter):
     notebook = nbformat.read(NOTEBOOKS[chapter], 4)
     assert all("slideshow" in cell.metadata for cell in notebook.cells)
-    deck = BeautifulSoup(SlidesExporter().from_notebook_node(notebook)[0], "html.parser")
+    deck = BeautifulSoup(as_slides(NOTEBOOKS[chapter]), "html.parser")
     slides = deck.select("section > section")
     assert len(slides) >= 15
     questions = [slide for slide in slides if slide.find("strong", string="Predict:")]
     assert len(questions) == sum(c.source.count("**Predict:**") for c in notebook.cells) > 0
     for slide in questions:
         assert slide.select(".jp-OutputArea") == slide.select(".fragment .jp-OutputArea") != []
+    for part in deck.select("section > section, .fragment"):
+        assert len(part.find_all("aside", recursive=False)) <= 1  # reveal.js shows only the first
 
 
 def test_the_term_plan_sets_all_the_homework_and_skips_no_stage_for_100_points(needs_redis_server):
