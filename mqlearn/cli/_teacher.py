@@ -1,4 +1,4 @@
-"""The teacher's commands: `grade` and `nbgrader`.
+"""The teacher's commands: `grade`, `nbgrader` and `slides`.
 
 They import `mqlearn.exercises` late, because it loads the simulator, which a worker does without.
 """
@@ -6,21 +6,15 @@ They import `mqlearn.exercises` late, because it loads the simulator, which a wo
 import os
 import signal
 import warnings
-from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mqlearn._support.shipped import shipped
-from mqlearn._support.text import printable
+from mqlearn._support.text import printable, printable_lines
 from mqlearn.cli._course import exercises_option, require_the_course_extra
 from mqlearn.cli._nbgrader import for_nbgrader
-
-if TYPE_CHECKING:
-    from mqlearn.exercises._grading.assignment import Assignment
-    from mqlearn.exercises._grading.handed_in import Submission
-    from mqlearn.exercises._grading.reports import Reports
+from mqlearn.cli._slides import as_slides
 
 _SET = """What to grade, with commas between, each with =POINTS if it is not worth 1: an id,
 chapter-7, homework-7, stage-6, a range such as stage-1-5, or project. The default is all that was
@@ -28,7 +22,7 @@ handed in."""
 
 
 @click.command(epilog="Students' code runs with your rights. This is no sandbox.")
-@click.argument("folder", metavar="DIR", type=click.Path(True, file_okay=False, path_type=Path))
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -37,6 +31,12 @@ handed in."""
     help="The table. The feedback pages and the summary go beside it.",
 )
 @click.option("--set", "lists", metavar="LIST", multiple=True, help=_SET)
+@click.option(
+    "--gradebook",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Canvas's gradebook or Moodle's grading worksheet. A copy gets the marks.",
+)
+@click.option("--column", metavar="NAME", help="The gradebook's column, if it has several.")
 @exercises_option
 @click.option(
     "--jobs",
@@ -53,48 +53,58 @@ handed in."""
     help="How long one statement of a cell may run.",
 )
 def grade(
-    folder: Path, out: Path, lists: tuple[str, ...], module: Path | None, jobs: int, time_limit: int
+    source: Path,
+    out: Path,
+    lists: tuple[str, ...],
+    gradebook: Path | None,
+    column: str | None,
+    module: Path | None,
+    jobs: int,
+    time_limit: int,
 ) -> None:
-    """Grade DIR, which holds a notebook or a folder for each student."""
+    """Grade a class: a platform's download, or a notebook or a folder for each student.
+
+    SOURCE is a zip or a folder. Given one notebook, it prints the feedback and writes no file.
+    """
     require_the_course_extra("jupyter_client", "ipykernel", "psutil")
-    from mqlearn.exercises._grading import assignment, handed_in, reports
+    from mqlearn.exercises._grading.assignment import Assignment, points_as_set
+    from mqlearn.exercises._grading.command import CannotGrade, grade_all, try_one
+    from mqlearn.exercises._grading.files import Unreadable
+    from mqlearn.exercises._grading.gradebook import BadGradebook, Gradebook
+    from mqlearn.exercises._grading.reports import Reports
 
     if out.suffix.lower() != ".csv":
         raise click.BadParameter("the table's name must end in .csv", param_hint="--out")
-    written = reports.Reports(out.expanduser())
+    reports, is_a_class = Reports(out.expanduser()), source.is_dir() or _is_zip(source)
+    if gradebook and gradebook.resolve() in [path.resolve() for path in reports.paths]:
+        raise click.UsageError(f"{gradebook} would be written over: give --out another name")
+    if (column and not gradebook) or (gradebook and not is_a_class):
+        raise click.UsageError("--column needs --gradebook, which needs a class's download")
     try:
-        submissions, strays = handed_in.find_submissions(folder, own=written.paths)
-        if not submissions:
-            raise click.ClickException(f"there is no notebook or student's folder in {folder}")
-        try:
-            points = assignment.points_as_set(lists) if lists else None
-        except ValueError as error:
-            raise click.BadParameter(str(error), param_hint="--set") from None
-        points = points or assignment.points_as_handed_in(submissions)
-        written.begin(points, len(submissions), strays)
-        for remark in written.remarks:
-            click.echo(printable(remark))
-        _grade_all(submissions, assignment.Assignment(points, module, time_limit), jobs, written)
-    except OSError as error:
-        raise click.ClickException(str(error)) from None
-    click.echo(f"Grades: {out}\nFeedback: {written.feedback}\nSummary: {written.summary}")
-
-
-def _grade_all(
-    submissions: "list[Submission]", assignment: "Assignment", jobs: int, written: "Reports"
-) -> None:
-    from mqlearn.exercises._grading.classroom import grade_class
+        assignment = Assignment(points_as_set(lists) if lists else {}, module, time_limit)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--set") from None
 
     warnings.filterwarnings("ignore", module="<cell>")  # about a student's code, as it is read
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `docker stop` is a Ctrl-C too
     try:
-        with closing(grade_class(submissions, assignment, jobs)) as results:
-            for result in results:
-                click.echo(printable(written.add(result)))
+        if not is_a_class:
+            return click.echo(printable_lines(try_one(source, assignment)))
+        book = Gradebook(gradebook, column) if gradebook else None
+        grade_all(source, assignment, reports, book, jobs, lambda s: click.echo(printable(s)))
+    except (Unreadable, BadGradebook, CannotGrade, OSError) as error:
+        file = {Unreadable: source, BadGradebook: gradebook}.get(type(error), "")
+        raise click.ClickException(printable(f"{file} {error}".strip())) from None
     except KeyboardInterrupt:
-        count = f"{len(written.results)} of {len(submissions)} students"
-        kept = f"Their rows are in {written.table}." if written.results else "No table was written."
-        raise click.ClickException(f"interrupted after {count}. {kept}") from None
+        kept = f"Their rows are in {out}." if reports.saved else "No table was written."
+        raise click.ClickException(f"interrupted after {reports.count}. {kept}") from None
+    click.echo(f"Grades: {out}\nFeedback: {reports.feedback}\nSummary: {reports.summary}")
+    if gradebook:
+        click.echo(f"To upload: {reports.upload}")
+
+
+def _is_zip(file: Path) -> bool:
+    return file.suffix.lower() == ".zip"
 
 
 @click.command()
@@ -102,18 +112,35 @@ def _grade_all(
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def nbgrader(chapter: int, folder: Path) -> None:
     """Write CHAPTER into DIR as a source notebook for nbgrader."""
-    sources = shipped(f"notebooks/{chapter:02}-*.ipynb")
-    if not sources:
-        raise click.BadParameter(f"there is no chapter {chapter}", param_hint="CHAPTER")
-    file = folder.expanduser() / sources[0].name
+    source = _notebook_of(chapter)
+    _write_new(folder.expanduser() / source.name, for_nbgrader(source))
+
+
+@click.command()
+@click.argument("chapter", type=int)
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def slides(chapter: int, folder: Path) -> None:
+    """Write CHAPTER into DIR as a deck of slides."""
+    require_the_course_extra("nbconvert")
+    source = _notebook_of(chapter)
+    _write_new(folder.expanduser() / f"{source.stem}.slides.html", as_slides(source))
+
+
+def _notebook_of(chapter: int) -> Path:
+    if sources := shipped(f"notebooks/{chapter:02}-*.ipynb"):
+        return sources[0]
+    raise click.BadParameter(f"there is no chapter {chapter}", param_hint="CHAPTER")
+
+
+def _write_new(file: Path, text: str) -> None:
     if file.exists():
         raise click.ClickException(f"{file} is already there. It is untouched.")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(for_nbgrader(sources[0]), encoding="utf-8")
+        file.write_text(text, encoding="utf-8")
     except OSError as error:
         raise click.ClickException(f"cannot write {file}: {error}") from None
     click.echo(f"Wrote {file}")
 
 
-COMMANDS = [grade, nbgrader]
+COMMANDS = [grade, nbgrader, slides]

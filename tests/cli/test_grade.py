@@ -1,5 +1,6 @@
 """`mqlearn grade`, as a teacher runs it."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from mqlearn.cli import main
 from mqlearn.lab import wait_until
 from tests.chapters.project.helpers import model
 from tests.chapters.solved import CHAPTERS
+from tests.course.chapters import ROOT
 from tests.exercises.grading.helpers import (
     GRADE,
     answer,
@@ -24,9 +26,15 @@ from tests.exercises.grading.helpers import (
     passed,
     table,
     words_of,
+    zipped,
 )
+from tests.exercises.grading.test_gradebook import CANVAS
 
 BACKWARDS = "def send(r, job):\n    r.rpush('jobs', job)\n\ncheck('fifo-send', send)"
+POP_THEN_PUSH = """def recover(r):
+    while job := r.lpop("processing"):
+        r.rpush("jobs", job)
+check("crash-proof-recovery", recover)"""
 SCRIPT = "<script>alert(1)</script>"
 
 
@@ -52,7 +60,7 @@ def test_a_class_gets_a_table_feedback_and_a_summary():
     assert list(rows["broken"]) == ["student", *ids, "total", "note"]
     assert [row["total"] for row in rows.values()] == ["0", "0", "0", "0", str(len(ids))]
     assert rows["broken"]["note"].startswith("broken.ipynb is not a notebook")
-    assert rows["essay"]["note"] == "no notebook was handed in"
+    assert rows["essay"]["note"] == "no notebook was handed in (only essay.pdf)"
     assert Path("grades.csv").read_bytes().startswith(b"\xef\xbb\xbfstudent,fifo-send,")
     assert contents("class") == before
 
@@ -74,7 +82,7 @@ def test_the_teacher_chooses_the_exercises_and_their_points():
         "warm-up": "0.1",
         "drain-the-queue": "0",
         "total": "2.6",
-        "note": "",
+        "note": "no answer to drain-the-queue",
     }
     assert "2.6 of 12.6 points" in page("ann")
 
@@ -95,12 +103,12 @@ def test_the_project_is_graded_up_to_the_first_stage_that_fails():
         [],
         [],
     ]
-    assert rows["bo"]["note"] == "myqueue.py is the model answer after stage 2"
+    assert rows["bo"]["note"] == "myqueue.py holds the model answer to stage 2"
     assert '<img alt="' in page("bo")
     assert "Stage 3, many-workers, has to pass first" in page("bo")
     assert "earns no mark" in page("cy")
     assert "SyntaxError" in page("di")
-    assert rows["ed"]["note"] == "no myqueue.py was handed in"
+    assert rows["ed"]["note"] == "no myqueue.py was handed in (only ed.ipynb)"
     assert contents("class") == before
 
 
@@ -116,8 +124,72 @@ def test_a_students_text_stays_text():
         assert not any(tag in markup for tag in ("<script", "<img src", "<b>.ipynb", "<i>"))
 
 
+def test_the_real_queue_is_found_beside_the_starter():
+    starter = (ROOT / "notebooks/myqueue.py").read_text("utf-8")
+    own = model(1).replace("self", "me")
+    for student, name in [("ann", "myqueue (1).py"), ("bo", "attempt 2/MyQueue.py.txt")]:
+        hand_in(f"{student}/myqueue.py", starter)
+        hand_in(f"{student}/{name}", own)
+    hand_in("cy/myqueue.py", f'"""By Cy."""\n__author__ = "Cy"\n{model(1)}')
+    hand_in("di/myqueue.py", starter)
+    hand_in("ed/myqueue.py", own)
+    hand_in("ed/myqueue_old_1.py", own.replace("rpop", "lpop"))
+    assert [(row["total"], row["note"]) for row in grade("--set=stage-1").values()] == [
+        ("1", ""),
+        ("1", ""),
+        ("1", "myqueue.py holds the model answer to stage 1"),
+        ("0", "no answer to first-job"),
+        ("1", "2 queues were handed in; the best of myqueue.py, myqueue_old_1.py counts"),
+    ]
+    assert "Judged: myqueue (1).py" in page("ann")
+
+
+def test_a_download_goes_to_a_file_that_can_be_uploaded():
+    own_zip = zipped("own.zip", {"07.ipynb.txt": cells(answer("fifo-send"))}).read_bytes()
+    files = {"leeann_41_1_a.zip": own_zip, "leeann_LATE_42_2_a.ipynb": json.dumps(cells(BACKWARDS))}
+    zipped("submissions.zip", files)
+    Path("export.csv").write_text(CANVAS, "utf-8")
+    options = ["--set=fifo-send=3", "--gradebook=export.csv", "--column=Week 7"]
+    grade(*options, source="submissions.zip")
+    assert Path("grades.csv").read_text("utf-8-sig").split() == [
+        "student,id,late,fifo-send,total,note",
+        "leeann,41,no,3,3,",
+        "leeann,42,yes,0,0,",
+    ]
+    marked = CANVAS.replace("4.50,,", "4.50,3.00,").replace("0.50", "0.00")
+    assert Path("grades-upload.csv").read_text("utf-8") == marked
+    assert "r.rpush" in page("leeann (42)")
+
+
+def test_a_second_run_leaves_no_page_of_the_first():
+    work = hand_in("ann.ipynb", cells(answer("warm-up")))
+    grade()
+    Path("grades-feedback/letter.html").write_text("the teacher's own")
+    work.rename("class/anne.ipynb")
+    grade()
+    assert {path.name for path in Path("grades-feedback").iterdir()} == {"anne.html", "letter.html"}
+
+
+def test_a_student_can_see_what_the_grader_will():
+    work = hand_in("mine.ipynb", cells(BACKWARDS, "import helper"))
+    hand_in("helper.py", "")
+    before = contents(".")
+    told = subprocess.check_output([*GRADE, work, "--set=fifo-send"], text=True)
+    assert told.startswith("fifo-send: failed (0 of 1). Sent a, b, c; received c, b, a")
+    assert "No module named 'helper'" in told
+    assert told.endswith("mine.ipynb: 0 of 1 points\n")
+    assert contents(".") == before
+
+
+def test_the_summary_gives_a_crash_verdicts_cause():
+    hand_in("ann.ipynb", cells(POP_THEN_PUSH))
+    grade("--set=crash-proof-recovery")
+    summary = words_of(Path("grades-summary.html").read_text("utf-8"))
+    assert "Your shortest failing run:\ncrashed after LMOVE returned order-1, and" in summary
+
+
 def test_its_own_files_in_the_folder_are_no_students(monkeypatch):
-    hand_in("ann.ipynb", "junk")
+    hand_in("ann.ipynb", cells(answer("warm-up")))
     monkeypatch.chdir("class")
     for _ in range(2):
         assert "Left out" not in subprocess.check_output([*GRADE, "."], text=True)
@@ -162,6 +234,11 @@ def test_an_interrupt_keeps_the_finished_rows_and_leaves_no_kernel(how):
         (["class", "--set", "fifo-send=-1"], "must be a number"),
         (["class", "--set", "fifo-send=2,5"], "could be read in two ways"),
         (["class", "--set", ","], "names no exercise"),
+        (["class"], "no chapter of the course and no myqueue.py was found, only ann: ann.ipynb"),
+        (["class", "--set", "homework-9"], "nobody attempted anything that was set"),
+        (["grades.csv"], "is not a notebook, a myqueue.py, a zip or a folder"),
+        (["class", "--gradebook", "grades.csv"], "would be written over"),
+        (["class", "--column", "Week 7"], "needs --gradebook"),
     ],
 )
 def test_a_slip_is_named_and_an_earlier_table_is_kept(options, says):

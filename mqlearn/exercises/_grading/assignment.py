@@ -10,7 +10,8 @@ from pathlib import Path
 
 from mqlearn._support.catalog import Stage, find_stage, homework_of, plain_id, stage_named, stages
 from mqlearn.exercises._exercise import Exercise
-from mqlearn.exercises._grading.handed_in import Submission, Unreadable, read_cells
+from mqlearn.exercises._grading.files import Unreadable
+from mqlearn.exercises._grading.handed_in import Submission, read_cells
 from mqlearn.exercises._grading.lessons import chapters_in
 from mqlearn.exercises._ids import ADDED, by_chapter, find
 
@@ -85,7 +86,7 @@ def points_as_handed_in(submissions: list[Submission]) -> dict[str, Decimal]:
     chapters = set(_chapters_of(submissions))
     ids = [exercise.id for n, group in by_chapter() if n in chapters for exercise in group]
     ids += [exercise.id for exercise in ADDED.values()]
-    if any(submission.queue for submission in submissions):
+    if any(submission.queues for submission in submissions):
         ids += [stage.id for stage in stages() if stage.can_run_here]
     return dict.fromkeys(ids, Decimal(1))
 
@@ -94,4 +95,4 @@ def _chapters_of(submissions: list[Submission]) -> Iterator[int]:
     for submission in submissions:
         for notebook in submission.notebooks:
             with suppress(Unreadable):  # that student's row will say so
-                yield from chapters_in(read_cells(notebook))
+                yield from chapters_in(read_cells(submission.files[notebook]))

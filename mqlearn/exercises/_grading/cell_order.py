@@ -8,6 +8,7 @@ import builtins
 from dataclasses import dataclass
 
 from mqlearn.exercises._grading.cells import Cell, Statement, take_apart
+from mqlearn.exercises._grading.kernel import GRADER
 from mqlearn.exercises._grading.lessons import is_unchanged, stub_names
 
 _ALWAYS_THERE = {*dir(builtins), "check", "display"}
@@ -23,13 +24,20 @@ class CellOrder:
     def __init__(self, sources: list[str], ids: list[str]) -> None:
         """`ids` are the exercises that this notebook may hold."""
         self.cells: dict[int, Cell] = dict(enumerate(map(take_apart, sources), 1))
+        self._sources = sources
         self.theirs = [n for n, source in enumerate(sources, 1) if not is_unchanged(source)]
         self.statements_to_run: list[PlacedStatement] = []
         self._done: set[int] = set()
         for number in sorted(self._with_what_they_need(self.theirs)):
-            self._add(number, checks=number in self.theirs)
             if number in self.theirs:
-                self._add_missing_checks(number, ids)
+                self._add_theirs(number, ids)
+            else:
+                self._add(number, checks=False)
+
+    def code_behind(self, number: int) -> dict[int, str]:
+        """Return a cell, with those of the student's own that it needs."""
+        needed = sorted(self._with_what_they_need([number]))
+        return {n: self._sources[n - 1] for n in needed if n in self.theirs}
 
     def _sources_of(self, number: int) -> list[int]:
         """For each name that a cell needs, the nearest cell above that sets it, or else below."""
@@ -59,8 +67,17 @@ class CellOrder:
             PlacedStatement(number, s) for s in statements if checks or not s.checks
         ]
 
-    def _add_missing_checks(self, number: int, ids: list[str]) -> None:
+    def _add_theirs(self, number: int, ids: list[str]) -> None:
         """An answer that no check follows is still found, if it has its stub's name."""
+        self._add(number, checks=True)
+        if (cell := self.cells[number]).hides_names and cell.statements:  # so see what it has set
+            names = {id: stub_names()[id] for id in ids if id in stub_names()}
+            calls = "note_names()", f"take_new_names({names})"
+            before, after = (
+                PlacedStatement(number, Statement(0, f"{GRADER}.grader.{call}")) for call in calls
+            )
+            self.statements_to_run.insert(-len(cell.statements), before)
+            self.statements_to_run.append(after)
         checked = {id for n in self.theirs if n >= number for id in self.cells[n].checks}
         for id in ids:
             if id not in checked and (name := stub_names().get(id)) in self.cells[number].sets:

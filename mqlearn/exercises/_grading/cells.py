@@ -13,8 +13,7 @@ from mqlearn._support.catalog import plain_id
 from mqlearn.exercises._as_cell import globals_in
 
 _CHECK = re.compile(r"""^[^#\n]*\bcheck\(\s*["']([^"'\n]+)["']""", re.MULTILINE)
-# `%pip install` or `!pip install` would change the teacher's Python for the next student.
-_INSTALLS = re.compile(r"get_ipython\(\)\.(system|run_line_magic)\(.*\b(pip3?|conda|mamba|uv)\b")
+_HIDE_NAMES = {"get_ipython", "exec", "globals"}
 _parsing = threading.Lock()  # before Python 3.11.8, two threads cannot safely parse at once
 
 
@@ -35,6 +34,7 @@ class Cell:
     statements: list[Statement] = field(default_factory=list)
     sets: set[str] = field(default_factory=set)
     needs: set[str] = field(default_factory=set)
+    hides_names: bool = False  # it may set more than `sets`, as `%run` and `%%time` do
     syntax_error: str | None = None
 
 
@@ -49,18 +49,21 @@ def take_apart(source: str) -> Cell:
         with _parsing:
             python = TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
             tree = ast.parse(python, "<cell>")
-            scope = symtable.symtable(python, "<cell>", "exec")
+            # A cell may await, but since Python 3.14 symtable refuses that outside a function.
+            without_await = re.sub(r"\b(await|async) ", "", ast.unparse(tree))
+            scope = symtable.symtable(without_await, "<cell>", "exec")
     except SyntaxError as error:
         line = f": `{error.text.strip()[:200]}`" if error.text else ""
         cell.syntax_error = f"{type(error).__name__}: {error.msg}\nIn line {error.lineno}{line}"
     except (ValueError, RecursionError, MemoryError) as error:
         cell.syntax_error = f"{type(error).__name__}: {error}"
     else:
-        cell.statements = [s for s in _statements(tree, python) if not _INSTALLS.match(s.source)]
+        cell.statements = _statements(tree, python)
         cell.sets = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_local()}
         cell.needs = set(globals_in(scope))
         if "get_ipython" in cell.needs:  # a magic such as %%time hides its code in a string
             cell.needs |= set(re.findall(r"\w+", source))
+        cell.hides_names = bool(cell.needs & _HIDE_NAMES or "import *" in without_await)
     return cell
 
 

@@ -4,13 +4,15 @@ import threading
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from mqlearn._support.course_folder import QUEUE_FILE
 from mqlearn.exercises._grading.assignment import Assignment
-from mqlearn.exercises._grading.handed_in import Submission, Unreadable
+from mqlearn.exercises._grading.environment import students_environment
+from mqlearn.exercises._grading.files import Unreadable
+from mqlearn.exercises._grading.handed_in import Submission
 from mqlearn.exercises._grading.kernel import Stopped
 from mqlearn.exercises._grading.marks import Result
 from mqlearn.exercises._grading.notebook import NotebookGrader
-from mqlearn.exercises._grading.project import grade_queue
+from mqlearn.exercises._grading.notes import notes_on
+from mqlearn.exercises._grading.project import grade_queue, queues_to_grade
 
 
 def grade_class(
@@ -18,7 +20,7 @@ def grade_class(
 ) -> Generator[Result, None, None]:
     """Yield each result when it is ready. Closing the generator ends the work that is going on."""
     stop = threading.Event()
-    with ThreadPoolExecutor(at_once) as pool:
+    with students_environment(), ThreadPoolExecutor(at_once) as pool:
         try:
             work = [pool.submit(_grade, one, assignment, stop) for one in submissions]
             for finished in as_completed(work):
@@ -30,24 +32,18 @@ def grade_class(
 
 def _grade(submission: Submission, assignment: Assignment, stop: threading.Event) -> Result:
     result = Result(submission.student)
-    only_the_project = assignment.stages and not assignment.exercises
-    files = [] if only_the_project else list(submission.notebooks)
-    if not (files or only_the_project):
-        result.notes.append("no notebook was handed in")
-    if assignment.stages and submission.queue:
-        files.append(submission.queue)
-    elif assignment.stages:
-        result.notes.append(f"no {QUEUE_FILE} was handed in")
-    for file in files:
+    queues = queues_to_grade(submission, result) if assignment.stages else []
+    for file in (submission.notebooks if assignment.exercises else []) + queues:
         try:
-            if file == submission.queue:
+            if file in queues:
                 grade_queue(file, submission, assignment.stages, result, stop)
             else:
                 NotebookGrader(file, submission, assignment, result).grade(stop)
         except Stopped:
             raise
         except Unreadable as why:
-            result.notes.append(f"{submission.name_of(file)} {why}")
+            result.notes.append(f"{file} {why}")
         except Exception as error:  # one odd file must not cost the whole class its marks
-            result.notes.append(f"{submission.name_of(file)} could not be graded: {error}")
+            result.notes.append(f"{file} could not be graded: {error}")
+    result.notes += notes_on(submission, assignment, result)
     return result

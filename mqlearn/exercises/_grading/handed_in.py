@@ -1,95 +1,78 @@
-"""Find the students in a folder, and read what each handed in. Nothing there is ever changed."""
+"""What one student handed in, and how it is read."""
 
 import json
-import os
+import re
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from mqlearn._support.course_folder import QUEUE_FILE
+from mqlearn.exercises._grading.files import MB, Files, Unreadable
 
-_MB = 1_000_000
-_LARGEST_NOTEBOOK = 30 * _MB
+_LARGEST_NOTEBOOK = 30 * MB
 _MOST_CODE = 300_000  # characters in one notebook
-_MOST_COPIED = 50 * _MB
-_LITTER = ("__MACOSX", "__pycache__")
+_MOST_COPIED = 50 * MB
+# A browser or an editor may add to a name, as in "07.ipynb.txt" and "myqueue (1).py".
+NOTEBOOK = re.compile(r"(.+)\.ipynb(\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
+_QUEUE = re.compile(r"(?!.*test)(.*[-_ ])?my[-_ ]?queue.*\.py(\.txt)?", re.IGNORECASE)
+_COPY_NUMBER = re.compile(r"(-\d+| ?\(\d+\))(?=\.py$)")
 
 
-class Unreadable(Exception):
-    """The file cannot be graded. The message goes on from its name, as in "is empty"."""
+@dataclass(frozen=True)
+class Student:
+    """The last three are known only if a platform's download says them."""
+
+    name: str
+    id: str = ""
+    late: bool | None = None
+    platform: str = ""
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        return self.name.casefold(), self.name, self.id
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.id})" if self.id else self.name
 
 
 @dataclass
 class Submission:
-    """`folder` is the student's own, if they have one. `files` are those in it."""
+    """`unopened` has each zip that could not be opened, and why."""
 
-    student: str
-    notebooks: list[Path] = field(default_factory=list)
-    folder: Path | None = None
-    files: list[Path] = field(default_factory=list)
+    student: Student
+    files: Files = field(default_factory=dict)
+    unopened: dict[PurePosixPath, str] = field(default_factory=dict)
 
     @property
-    def queue(self) -> Path | None:
-        return next((file for file in self.files if file.name.lower() == QUEUE_FILE), None)
+    def names(self) -> list[PurePosixPath]:
+        return sorted((n for n, file in self.files.items() if file.is_file()), key=_nearest_first)
 
-    def name_of(self, file: Path) -> str:
-        if self.folder and file.is_relative_to(self.folder):
-            return file.relative_to(self.folder).as_posix()
-        return file.name
+    @property
+    def notebooks(self) -> list[PurePosixPath]:
+        return [name for name in self.names if NOTEBOOK.fullmatch(name.name)]
 
-    def copy_into(self, scratch: Path, beside: Path) -> Path:
+    @property
+    def queues(self) -> list[PurePosixPath]:
+        return [name for name in self.names if _QUEUE.fullmatch(name.name)]
+
+    def copy_into(self, scratch: Path, beside: PurePosixPath) -> Path:
         """Copy the files that their code may need. Return the copy of the folder of `beside`."""
         room = _MOST_COPIED
-        for file in sorted(self.files, key=lambda file: (file.suffix != ".py", _size(file))):
-            if not _is_notebook(file) and _size(file) <= room:
-                room -= _size(file)
-                copy = scratch / self.name_of(file)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
-        home = (scratch / self.name_of(beside)).parent
+        sizes = {n: _size(self.files[n]) for n in self.names if not NOTEBOOK.fullmatch(n.name)}
+        for name in sorted(sizes, key=lambda name: (name.suffix != ".py", sizes[name])):
+            if sizes[name] <= room:
+                room -= sizes[name]
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                # Canvas renames a second upload, but their code still says `import helper`.
+                plain = name.with_name(_COPY_NUMBER.sub("", name.name))
+                for copy in {name, name if plain in self.files else plain}:
+                    shutil.copyfile(self.files[name], scratch / copy)
+        home = (scratch / beside).parent
         home.mkdir(parents=True, exist_ok=True)
         return home
 
 
-def find_submissions(folder: Path, own: list[Path]) -> tuple[list[Submission], list[str]]:
-    """Return the submissions, and the names of the stray files. `own` are the grader's outputs."""
-    found: dict[str, Submission] = {}
-    strays = []
-    for entry in sorted(folder.iterdir()):
-        if _is_litter(entry) or entry.resolve() in [path.resolve() for path in own]:
-            continue
-        if entry.is_dir():
-            submission = found.setdefault(entry.name, Submission(entry.name))
-            submission.folder = entry
-            submission.files = sorted(_files_in(entry), key=lambda file: (len(file.parts), file))
-            submission.notebooks += filter(_is_notebook, submission.files)
-        elif _is_notebook(entry):
-            found.setdefault(entry.stem, Submission(entry.stem)).notebooks.append(entry)
-        else:
-            strays.append(entry.name)
-    return sorted(found.values(), key=lambda one: (one.student.casefold(), one.student)), strays
-
-
-def _files_in(folder: Path) -> Iterator[Path]:
-    """A link is left out, because it may lead to another student's work."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not _is_litter(Path(parent, name))]
-        files = (Path(parent, name) for name in names)
-        yield from (f for f in files if f.is_file() and not f.is_symlink() and not _is_litter(f))
-
-
-def _is_litter(path: Path) -> bool:
-    return (
-        path.name.startswith(".")
-        or path.name.endswith("-checkpoint.ipynb")
-        or path.name in _LITTER
-        or os.path.exists(path / "pyvenv.cfg")
-    )
-
-
-def _is_notebook(file: Path) -> bool:
-    return file.suffix.lower() == ".ipynb"
+def _nearest_first(name: PurePosixPath) -> tuple[int, str]:
+    return len(name.parts), str(name.with_suffix(""))
 
 
 def _size(file: Path) -> int:
@@ -100,7 +83,7 @@ def read_cells(file: Path) -> list[tuple[str, str]]:
     """Return each cell's type and source. Outputs and metadata are never looked at."""
     try:
         if _size(file) > _LARGEST_NOTEBOOK:
-            raise Unreadable(f"is larger than the limit of {_LARGEST_NOTEBOOK // _MB} MB")
+            raise Unreadable(f"is larger than the limit of {_LARGEST_NOTEBOOK // MB} MB")
         if _size(file) == 0:
             raise Unreadable("is empty")
         notebook = json.loads(file.read_bytes())

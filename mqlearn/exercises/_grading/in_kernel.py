@@ -20,6 +20,7 @@ from mqlearn._support.time_limit import stack_of, stop_threads
 from mqlearn.exercises._adding import add_from
 from mqlearn.exercises._check import try_answer
 from mqlearn.exercises._exercise import Exercise
+from mqlearn.exercises._globals import functions_of
 from mqlearn.exercises._grading.marks import Mark
 from mqlearn.exercises._ids import ADDED, find
 from mqlearn.exercises._verdict import PASSED, Verdict
@@ -44,6 +45,7 @@ class KernelGrader:
             id: dataclasses.replace(find(id), time_limit=limit) for id, limit in limits.items()
         }
         self._answers: dict[str, Any] = {}
+        self._names_before: dict[str, Any] = {}
         self._stand_in_for_the_checks()
         self._judging_code = _functions_and_classes(Path(module).stem if module else None)
         _throw_output_away()
@@ -58,6 +60,7 @@ class KernelGrader:
         shell().user_ns.update(check=self.take, exit=sys.exit, quit=sys.exit)
 
     def enter(self, folder: str) -> None:
+        self._folder = Path(folder).resolve()
         os.chdir(folder)
         importlib.invalidate_caches()
         random.seed(0)
@@ -68,6 +71,14 @@ class KernelGrader:
         if id in self._exercises:
             self._answers[id] = answer
         return Verdict(id, PASSED, "")  # so that `check(...).require()` lets the cell go on
+
+    def note_names(self) -> None:
+        self._names_before = dict(shell().user_ns)
+
+    def take_new_names(self, names: dict[str, str]) -> None:
+        for id, name in names.items():
+            if (answer := shell().user_ns.get(name)) is not self._names_before.get(name):
+                self.take(id, answer)
 
     def list_answers(self) -> None:
         self._send(list(self._answers))
@@ -84,9 +95,16 @@ class KernelGrader:
         stop_threads([thread for thread in others if own_frames(stack_of(thread))], timeout=0.1)
         random.seed(0)
         exercise, began = self._exercises[id], time.monotonic()
-        verdict = try_answer(exercise, self._answers.pop(id), id in self._teachers_own)
+        answer = self._answers.pop(id)
+        verdict = try_answer(exercise, answer, id in self._teachers_own)
         overran = time.monotonic() - began >= exercise.time_limit
-        self._send([dataclasses.asdict(Mark.of(verdict)), overran])
+        self._send([dataclasses.asdict(Mark.of(verdict)), overran, self._files_of(answer)])
+
+    def _files_of(self, answer: Any) -> dict[str, str]:
+        """Return the student's own .py files that `answer` came from, by name."""
+        paths = {Path(function.__code__.co_filename).resolve() for function in functions_of(answer)}
+        theirs = [path for path in paths if path.is_relative_to(self._folder) and path.is_file()]
+        return {path.name: path.read_text("utf-8", "replace") for path in sorted(theirs)}
 
     def _send(self, reply: object) -> None:
         self._reply.write_text(json.dumps(reply), encoding="utf-8")
@@ -119,5 +137,7 @@ def _nobody_types(prompt: object = "") -> str:
 
 def _throw_output_away() -> None:
     sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115 (kept open)
+    for stream in (1, 2):  # where the programs that a cell starts write
+        os.dup2(sys.stdout.fileno(), stream)
     shell().display_pub.publish = lambda *_, **__: None
     shell().ast_node_interactivity = "none"

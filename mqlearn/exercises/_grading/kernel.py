@@ -3,7 +3,7 @@
 import json
 import os
 import queue
-import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import KernelManager
+from jupyter_client.blocking.client import BlockingKernelClient
 
-from mqlearn._support.process import temporary_folder
+from mqlearn._support.process import ChildProcess, temporary_folder
+from mqlearn.exercises._grading.files import MB
 
-_MB = 1_000_000
-_MOST_MEMORY = 1500 * _MB
-_MOST_ON_DISK = 200 * _MB
+_MOST_MEMORY = 1500 * MB
+_MOST_ON_DISK = 200 * MB
 _POLL_INTERVAL = 0.1
-_GRADER = "__import__('sys').modules['mqlearn.exercises._grading.in_kernel']"
+GRADER = "__import__('sys').modules['mqlearn.exercises._grading.in_kernel']"
 _TIME_TO_ANSWER = 120
 _KERNEL_OPTIONS = [
     "--IPKernelApp.capture_fd_output=False",
@@ -39,10 +38,9 @@ class Stopped(Exception):
 
 
 class Kernel:
-    def __init__(self, manager: KernelManager, root: Path, stop: threading.Event) -> None:
+    def __init__(self, client: Any, process: ChildProcess, root: Path, stop: threading.Event):
         self.scratch = root / "scratch"
-        self.client = manager.client()
-        self._manager, self._root, self._stop = manager, root, stop
+        self.client, self._process, self._root, self._stop = client, process, root, stop
         self._deadline: tuple[float, float] | None = None  # when, and after how many seconds
         self._killed_because: str | None = None
 
@@ -61,7 +59,7 @@ class Kernel:
         return error.replace(str(self.scratch), ".").removesuffix(": ")
 
     def _reply_to(self, request: str) -> Any:
-        while self._manager.is_alive():
+        while self._process.running:
             with suppress(queue.Empty):
                 reply = self.client.get_shell_msg(timeout=_POLL_INTERVAL)
                 if reply["parent_header"].get("msg_id") == request:
@@ -73,25 +71,25 @@ class Kernel:
     def start_grader(self, limits: dict[str, float], module: Path | None) -> None:
         arguments = str(self._root / "reply"), limits, module and str(module.resolve())
         source = "__import__('mqlearn.exercises._grading.in_kernel')\n"
-        source += f"{_GRADER}.grader = {_GRADER}.KernelGrader{arguments!r}"
+        source += f"{GRADER}.grader = {GRADER}.KernelGrader{arguments!r}"
         if error := self.run(source, _TIME_TO_ANSWER, remember=False):
             raise RuntimeError(f"the judges could not be loaded: {error}")
 
     def hand_over(self, id: str, answer: str, seconds: float) -> str | None:
         """Give the `KernelGrader` the value of the expression `answer`."""
-        return self.run(f"{_GRADER}.grader.take({id!r}, {answer})", seconds, remember=False)
+        return self.run(f"{GRADER}.grader.take({id!r}, {answer})", seconds, remember=False)
 
     def ask(self, method: str, *arguments: str, seconds: float = _TIME_TO_ANSWER) -> Any:
         """Call the `KernelGrader`. It replies in a file, so printed text cannot pass for one."""
         reply = self._root / "reply"
         reply.write_text("null", encoding="utf-8")
-        if error := self.run(f"{_GRADER}.grader.{method}{arguments!r}", seconds, remember=False):
+        if error := self.run(f"{GRADER}.grader.{method}{arguments!r}", seconds, remember=False):
             raise KernelEnded(f"broke the grader ({error})")
         return json.loads(reply.read_bytes())
 
-    def watch(self, pid: int, over: threading.Event) -> None:
+    def watch(self, over: threading.Event) -> None:
         with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(pid)
+            process = psutil.Process(self._process.pid)
             while not over.wait(_POLL_INTERVAL):
                 self._killed_because = self._limit_passed(process)
                 if self._killed_because or self._stop.is_set():
@@ -102,42 +100,32 @@ class Kernel:
         if (deadline := self._deadline) and time.monotonic() > deadline[0]:
             return f"was still running after {deadline[1]:g} s"
         if process.memory_info().rss > _MOST_MEMORY:
-            return f"used more than {_MOST_MEMORY // _MB:,} MB of memory"
+            return f"used more than {_MOST_MEMORY // MB:,} MB of memory"
         with suppress(OSError):  # a file went while we counted
             if sum(file.lstat().st_size for file in self._root.rglob("*")) > _MOST_ON_DISK:
-                return f"wrote more than {_MOST_ON_DISK // _MB} MB of files"
+                return f"wrote more than {_MOST_ON_DISK // MB} MB of files"
         return None
 
 
 @contextmanager
 def new_kernel(stop: threading.Event) -> Iterator[Kernel]:
     with temporary_folder() as root:
-        # With no folders to search, the only kernel is this Python, which has the teacher's judges.
-        manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-        manager.connection_file = str(root / "kernel.json")
+        client: Any = BlockingKernelClient(connection_file=str(root / "kernel.json"))
         if os.name == "posix":  # two kernels that start at once could choose the same port
-            manager.transport, manager.ip = "ipc", str(root / "ipc")
+            client.transport, client.ip = "ipc", str(root / "ipc")
+        client.session.key = os.urandom(16).hex().encode()
+        client.write_connection_file()
         (root / "scratch").mkdir()
-        manager.start_kernel(
-            extra_arguments=_KERNEL_OPTIONS,
-            cwd=root / "scratch",
-            env=_environment(root),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        kernel, over = Kernel(manager, root, stop), threading.Event()
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", client.connection_file]
+        # With a fixed hash seed, a set of strings has the same order each time.
+        own = {"PYTHONHASHSEED": "0", "IPYTHONDIR": str(root / "ipython"), "TMPDIR": str(root)}
+        process = ChildProcess([*command, *_KERNEL_OPTIONS], root / "scratch", os.environ | own)
+        kernel, over = Kernel(client, process, root, stop), threading.Event()
         try:
-            kernel.client.start_channels(iopub=False, hb=False)  # no output is kept
-            pid = manager.provisioner.pid  # type: ignore[union-attr]
-            threading.Thread(target=kernel.watch, args=(pid, over), daemon=True).start()
+            client.start_channels(iopub=False, hb=False)  # no output is kept
+            threading.Thread(target=kernel.watch, args=[over], daemon=True).start()
             yield kernel
         finally:
             over.set()
-            kernel.client.stop_channels()
-            manager.shutdown_kernel(now=True)  # with the processes that it started
-
-
-def _environment(root: Path) -> dict[str, str]:
-    ours = {name: value for name, value in os.environ.items() if name != "REDIS_URL"}
-    # With a fixed hash seed, a set of strings has the same order each time.
-    return ours | {"PYTHONHASHSEED": "0", "IPYTHONDIR": str(root / "ipython"), "TMPDIR": str(root)}
+            client.stop_channels()
+            process.kill()  # with the processes that it started

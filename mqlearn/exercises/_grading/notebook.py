@@ -2,7 +2,7 @@
 
 import threading
 import time
-from pathlib import Path
+from pathlib import PurePosixPath
 
 from mqlearn._support.catalog import plain_id
 from mqlearn.exercises._grading.assignment import Assignment
@@ -21,22 +21,22 @@ _LONGEST_NOTEBOOK = 600
 
 class NotebookGrader:
     def __init__(
-        self, file: Path, submission: Submission, assignment: Assignment, result: Result
+        self, file: PurePosixPath, submission: Submission, assignment: Assignment, result: Result
     ) -> None:
         self._file, self._submission = file, submission
         self._assignment, self._result = assignment, result
-        self._name = submission.name_of(file)
+        self._name = str(file)
         self._exercises = {plain_id(exercise.id): exercise for exercise in assignment.exercises}
         self._limits = {id: _TIME_LIMIT_FACTOR * e.time_limit for id, e in self._exercises.items()}
         self._fatal: set[PlacedStatement] = set()
         self._judged: set[tuple[PlacedStatement, str]] = set()
 
     def grade(self, stop: threading.Event) -> None:
-        cells = read_cells(self._file)
+        cells = read_cells(self._submission.files[self._file])
         ids = self._ids_in(chapters_in(cells))
         if not ids:
             return
-        order = CellOrder([source for kind, source in cells if kind == "code"], ids)
+        order = self._order = CellOrder([source for kind, source in cells if kind == "code"], ids)
         self._mark_what_will_not_run(order)
         deadline = time.monotonic() + _LONGEST_NOTEBOOK
         finished = not order.statements_to_run
@@ -61,7 +61,7 @@ class NotebookGrader:
             else:
                 continue
             for id in cell.checks:
-                self._record(id, mark)
+                self._record(id, mark, number)
 
     def _run(self, order: CellOrder, kernel: Kernel, deadline: float) -> bool:
         """Run the steps from the first. Return False if it takes a new kernel to finish them."""
@@ -103,11 +103,16 @@ class NotebookGrader:
             return True
         self._judged.add((placed, id))
         try:
-            mark, overran = kernel.ask("judge", id, seconds=self._limits[id] + _TIME_TO_REPORT)
+            mark, overran, files = kernel.ask(
+                "judge", id, seconds=self._limits[id] + _TIME_TO_REPORT
+            )
         except KernelEnded as what:
-            self._record(id, Mark(FAILED, f"Your code {what}."))
+            self._record(id, Mark(FAILED, f"Your code {what}."), placed.cell)
+            self._result.note(f"the answer to {self._exercises[id].id} {what}")
             return False
-        self._record(id, Mark(**mark))
+        self._record(id, Mark(**mark), placed.cell, files)
+        if overran:
+            self._result.note(f"the answer to {self._exercises[id].id} ran out of time")
         return not overran  # an endless script may still be using the processor
 
     def _blame(self, placed: PlacedStatement, error: str) -> None:
@@ -115,11 +120,14 @@ class NotebookGrader:
         first_line = statement.source.partition("\n")[0][:100]
         self._trouble(f"{_place(placed)}, `{first_line}`: {error}")
         if statement.checks:
-            self._record(statement.checks, Mark(FAILED, f"The check got no answer: {error}"))
+            mark = Mark(FAILED, f"The check got no answer: {error}")
+            self._record(statement.checks, mark, placed.cell)
 
-    def _record(self, id: str, mark: Mark) -> None:
+    def _record(self, id: str, mark: Mark, cell: int, files: dict[str, str] | None = None) -> None:
         if id in self._exercises:
-            self._result.record(self._exercises[id].id, mark)
+            cells = self._order.code_behind(cell)
+            code = {f"{self._name}, code cell {n}": source for n, source in cells.items()}
+            self._result.record(self._exercises[id].id, mark, code | (files or {}))
 
     def _trouble(self, text: str) -> None:
         if (line := f"{self._name}, {text}") not in self._result.troubles:

@@ -6,6 +6,8 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -13,6 +15,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from mqlearn.cli._pages import learners_notebook
 from mqlearn.exercises import solution
+from mqlearn.exercises._grading.students import find_submissions
 from tests.chapters.solved import CHAPTERS, SOLVED
 from tests.course.chapters import NOTEBOOKS
 
@@ -48,9 +51,21 @@ def hand_in(name, content):
     return path
 
 
-def grade(*options):
+def zipped(path, files):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, json.dumps(content) if isinstance(content, dict) else content)
+    return Path(path)
+
+
+def submissions(source="class"):
+    return find_submissions(Path(source), Path(tempfile.mkdtemp(dir=".")), own=[])[0]
+
+
+def grade(*options, source="class"):
     """Return the rows of the table, by student."""
-    ended = subprocess.run([*GRADE, "class", *options], capture_output=True, text=True)
+    ended = subprocess.run([*GRADE, source, *options], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (0, "")
     return table()
 
@@ -61,9 +76,8 @@ def table(file="grades.csv"):
 
 
 def passed(row):
-    return [
-        id for id, score in row.items() if id not in ("student", "total", "note") and score != "0"
-    ]
+    others = ("student", "id", "late", "total", "note")
+    return [id for id, score in row.items() if id not in others and score != "0"]
 
 
 def page(student):

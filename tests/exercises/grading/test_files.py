@@ -2,21 +2,17 @@
 
 import json
 from decimal import Decimal
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 
 from mqlearn.exercises._grading import handed_in
 from mqlearn.exercises._grading.assignment import points_as_handed_in, points_as_set
-from mqlearn.exercises._grading.handed_in import Unreadable, find_submissions, read_cells
+from mqlearn.exercises._grading.handed_in import Student, Unreadable, read_cells
 from mqlearn.exercises._grading.marks import Result
 from mqlearn.exercises._grading.table import write_table
 from tests.chapters.solved import CHAPTERS
-from tests.exercises.grading.helpers import cells, chapter, hand_in, table
-
-
-def submissions():
-    return find_submissions(Path("class"), own=[])[0]
+from tests.exercises.grading.helpers import cells, chapter, hand_in, submissions, table
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -46,22 +42,22 @@ def test_a_file_that_is_no_notebook_has_a_reason(content, says):
 
 
 def test_a_file_and_a_folder_of_one_name_are_one_student():
-    files = [hand_in("J. R. Hart/two.ipynb", ""), hand_in("J. R. Hart.ipynb", "")]
+    files = [hand_in("J. R. Hart.ipynb", ""), hand_in("J. R. Hart/two.ipynb", "")]
     (one,) = submissions()
-    assert (one.student, one.notebooks) == ("J. R. Hart", files)
+    assert (one.student.name, [one.files[name] for name in one.notebooks]) == ("J. R. Hart", files)
 
 
 def test_links_environments_and_large_files_are_not_copied(monkeypatch):
     monkeypatch.setattr(handed_in, "_MOST_COPIED", 100)
-    work = hand_in("ann/work.ipynb", "")
+    hand_in("ann/work.ipynb", "")
     for name in ("helper.py", "data/a.txt", "env/pyvenv.cfg", "env/x.py", ".git/config"):
         hand_in(f"ann/{name}", "small")
     hand_in("ann/film.mp4", "x" * 101)
     Path("class/ann/myqueue.py").symlink_to(hand_in("bo/myqueue.py", "").resolve())
     ann, _ = submissions()
-    ann.copy_into(Path("scratch"), work)
+    ann.copy_into(Path("scratch"), PurePosixPath("work.ipynb"))
     assert sorted(path.name for path in Path("scratch").rglob("*.*")) == ["a.txt", "helper.py"]
-    assert ann.queue is None
+    assert ann.queues == []
 
 
 def test_with_no_list_all_that_was_handed_in_is_set(needs_redis_server):
@@ -89,6 +85,8 @@ def test_the_last_stage_is_not_set_where_it_cannot_run(monkeypatch):
 def test_a_name_that_a_spreadsheet_would_change_is_marked_as_text():
     changed = ["=1+1", "+44", "-x", "@me", " =1", "007", "3-4", "1e5", "123456789012"]
     kept = ["Zoë", "李雷", 'Jo "J" Hart, Jr', "20261234", "a=1", "2 Ann"]
-    write_table(Path("grades.csv"), [Result(name) for name in changed + kept], {"=x": Decimal(1)})
-    assert list(table()) == [f"'{name}" for name in changed] + kept
+    inside = {"a;=1+1": "a;'=1+1", "a; @b;c": "a;' @b;c", "\x1b[2J\t=1": "\\x1b[2J\\t=1"}
+    results = [Result(Student(name)) for name in [*changed, *kept, *inside]]
+    write_table(Path("grades.csv"), results, {"=x": Decimal(1)})
+    assert list(table()) == [*(f"'{name}" for name in changed), *kept, *inside.values()]
     assert "'=x" in table()["Zoë"]

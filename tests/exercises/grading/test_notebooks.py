@@ -6,15 +6,14 @@ from pathlib import Path
 
 import psutil
 import pytest
-from nbformat.v4 import new_code_cell, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from mqlearn.exercises._grading import kernel, notebook
 from mqlearn.exercises._grading.assignment import Assignment
 from mqlearn.exercises._grading.cell_order import CellOrder
 from mqlearn.exercises._grading.classroom import grade_class
-from mqlearn.exercises._grading.handed_in import find_submissions
 from tests.chapters.solved import CHAPTERS
-from tests.exercises.grading.helpers import answer, cells, chapter, hand_in
+from tests.exercises.grading.helpers import answer, cells, chapter, hand_in, submissions
 from tests.thorough import with_a_sample
 
 SEND, DRAIN, PARSE = IDS = ["fifo-send", "drain-the-queue", "strict-parse"]
@@ -23,9 +22,8 @@ WRONG_SEND = "def send(r, job):\n    r.rpush('jobs', job)\n"
 
 def graded(content, ids=IDS, time_limit=60):
     hand_in("ann/work.ipynb", content)
-    submissions, _ = find_submissions(Path("class"), own=[])
     assignment = Assignment(dict.fromkeys(ids, Decimal(1)), None, time_limit)
-    (result,) = grade_class(submissions, assignment, at_once=1)
+    (result,) = grade_class(submissions(), assignment, at_once=1)
     return result
 
 
@@ -38,14 +36,18 @@ def test_a_solved_chapter_has_full_marks_and_no_errors(number):
     ids = [exercise.id for exercise in CHAPTERS[number]]
     result = graded(chapter(number), ids)
     assert {id: mark.message for id, mark in result.marks.items() if not mark.passed} == {}
-    assert (passes(result), result.notes, result.troubles) == (set(ids), [], [])
+    notes = [note for note in result.notes if not note.endswith("is what solution() shows")]
+    assert (passes(result), notes, result.troubles) == (set(ids), [], [])
 
 
 def test_an_untouched_chapter_is_not_even_run(monkeypatch):
     monkeypatch.delattr(notebook, "new_kernel")
     result = graded(chapter(1, {}))
     assert [result.mark(id).status for id in IDS] == ["not attempted yet"] * 3
-    assert result.notes == []
+    assert result.notes == [
+        "work.ipynb has no code but what was handed out",
+        "no answer to fifo-send, drain-the-queue, strict-parse",
+    ]
 
 
 def test_a_wrong_answer_gets_the_verdict_that_the_student_saw():
@@ -179,7 +181,7 @@ def test_memory_and_files_have_limits(monkeypatch, limit, size, trouble, says):
 def test_a_notebook_has_a_limit_too(monkeypatch):
     monkeypatch.setattr(notebook, "_LONGEST_NOTEBOOK", 0)
     result = graded(cells(answer(SEND)))
-    assert result.notes == ["work.ipynb was stopped in code cell 1, at the limit of 0 s"]
+    assert result.notes[0] == "work.ipynb was stopped in code cell 1, at the limit of 0 s"
 
 
 def test_a_busy_thread_is_stopped_before_an_answer_is_judged():
@@ -189,10 +191,61 @@ def test_a_busy_thread_is_stopped_before_an_answer_is_judged():
     assert passes(graded(cells(spin, send))) == {SEND}
 
 
-def test_nothing_is_installed():
-    sources = ["%pip install numpy\n!pip install numpy\n!conda install numpy\nx = 1"]
-    assert [placed.statement.source for placed in CellOrder(sources, []).statements_to_run] == [
-        "x = 1"
+RIGHT_SEND = "def send(r, job):\n    r.lpush('jobs', job)\n"
+
+
+@pytest.mark.parametrize(
+    ("cell", "place"),
+    [
+        (f"%%time\n{RIGHT_SEND}", "work.ipynb, code cell "),
+        (f"%%capture\n{RIGHT_SEND}", "work.ipynb, code cell "),
+        (f"import asyncio\nawait asyncio.sleep(0)\n{RIGHT_SEND}", "work.ipynb, code cell "),
+        ("%run homework.py", "homework.py"),
+        ("from homework import *", "homework.py"),
+    ],
+)
+def test_an_answer_with_no_check_is_found_however_it_got_its_name(cell, place):
+    hand_in("ann/homework-1.py", RIGHT_SEND)  # as Canvas names a second upload
+    result = graded(chapter(1, {SEND: cell}), [SEND])
+    assert (passes(result), result.notes) == ({SEND}, [])
+    assert any(p.startswith(place) and "lpush" in code for p, code in result.code[SEND].items())
+
+
+def test_a_wrong_answer_has_no_note():
+    result = graded(chapter(1, {SEND: WRONG_SEND}), [SEND])
+    assert (result.mark(SEND).status, result.notes) == ("failed", [])
+
+
+def in_a_text_cell():
+    copy = chapter(1, {})
+    copy.cells.append(new_markdown_cell(RIGHT_SEND))
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("work", "says"),
+    [
+        (lambda: chapter(2, {}), "work.ipynb is chapter 2, which was not set"),
+        (in_a_text_cell, "work.ipynb has its answer to fifo-send in a text cell"),
+        (lambda: cells(RIGHT_SEND.replace("send", "post")), "no answer to fifo-send"),
+        (lambda: cells("from mine import send", "check('fifo-send', send)"), "may have cost marks"),
+        (lambda: cells("%%time\nx = 1"), "no answer to fifo-send"),
+    ],
+)
+def test_any_other_zero_has_a_note(work, says):
+    result = graded(work(), [SEND])
+    assert not passes(result)
+    assert says in "; ".join(result.notes)
+
+
+def test_a_model_answer_passes_with_a_note():
+    fetch = "from mqlearn.exercises import solution\nexec(solution('fifo-send'))"
+    ids = [SEND, PARSE, "bounded-broker"]  # an honest answer to PARSE may well be the model's
+    result = graded(cells(fetch, *("# By Ann\n" + answer(id) for id in ids[1:])), ids)
+    assert passes(result) == set(ids)
+    assert result.notes == [
+        "the code for fifo-send fetches a model answer",
+        "the answer to bounded-broker is what solution() shows",
     ]
 
 
