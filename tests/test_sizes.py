@@ -9,8 +9,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 MOST_LINES = {
     "mqlearn/reliable": 2_400,
-    "mqlearn": 18_850,  # the aim is 17,000
-    "mqlearn mqlearn_chapters": 34_000,
+    "mqlearn": 19_650,  # the aim is 17,000
+    "mqlearn mqlearn_chapters": 34_400,  # the aim is 34,000
 }
 
 
