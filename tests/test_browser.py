@@ -157,6 +157,9 @@ def the_queue_is_written_beside_the_notebook(page, chapter):
     page.screenshot(path="briefs.png")
     menu(page, "File", "Close Tab")
 
+    # The list must not gain this file, and so shift, between the two clicks.
+    page.locator('[data-command="filebrowser:refresh"]').click()
+    expect(page.locator(".jp-DirListing-item", has_text="mqlearn-progress.json")).to_be_visible()
     page.locator(".jp-DirListing-item", has_text="myqueue.py").dblclick()
     page.get_by_role("tab", name="myqueue.py").hover()
     page.mouse.down()

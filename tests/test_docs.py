@@ -130,7 +130,7 @@ def test_the_commands_run(commands, request):
         request.getfixturevalue("activated")
     shutil.copytree(ROOT / "notebooks", "notebooks")
     Path("myqueue.py").write_text(solution(1), encoding="utf-8")
-    hand_in("ann.ipynb", cells("pass")).parent.rename("week-7")
+    hand_in("ann.ipynb", cells('check("one-clock", print)')).parent.rename("week-7")
     run("sh", "-ec", commands)
 
 

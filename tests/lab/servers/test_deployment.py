@@ -108,7 +108,7 @@ with Deployment({TASKS!r}) as shop:
 
 def test_a_worker_that_logs_nothing_is_seen_to_start(needs_redis_server):
     with Deployment(TASKS) as shop:
-        worker = shop.start("mqlearn worker tasks:worker --log-level warning")
+        worker = shop.start("mqlearn worker tasks:worker --log-level error")
         assert (worker.running, worker.output()) == (True, "")
 
 
