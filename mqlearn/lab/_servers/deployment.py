@@ -1,5 +1,6 @@
 """A real Redis and real worker processes, for the length of a `with` block."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -14,6 +15,8 @@ from mqlearn.reliable import Broker, Client
 
 SKIPPED = f"Skipped: this cell needs redis-server, which is not installed. {HOW_TO_INSTALL}"
 _TIMEOUT = 60
+# Any other variable may steer a library to a server that is not ours, as CELERY_BROKER_URL does.
+_FOR_PYTHON = ("PATH", "PYTHON", "HOME", "LANG", "LC_", "LD_", "TMP", "TEMP", "SYSTEMROOT")
 
 
 def server_installed() -> bool:
@@ -52,6 +55,7 @@ class Deployment:
     def start(self, command: str) -> ChildProcess:
         """Start a "mqlearn worker ..." command in the folder, and return once it is at work.
 
+        A "python ..." command gets `REDIS_URL` too, and this returns as soon as it has started.
         The process has a `pid`, `running`, `output()`, and `kill()`, which is `kill -9`.
         """
         process = self._launch(command)
@@ -60,8 +64,10 @@ class Deployment:
         return process
 
     def run(self, command: str) -> None:
-        """Run any other "mqlearn ..." command to its end, and print what a terminal would show."""
+        """Run any other command to its end, and print what a terminal would show."""
         process = self._launch(command)
+        if command.lstrip().startswith("python"):
+            wait_until(lambda: not process.running, _TIMEOUT)
         if process.running:
             process.kill()
             raise ValueError(f"a worker never ends, so use `start` for {command!r}")
@@ -70,13 +76,20 @@ class Deployment:
     def _launch(self, command: str) -> ChildProcess:
         """Return once the command has ended, or is a worker that is at work."""
         words = shlex.split(command)
-        if len(words) < 2 or words[0] != "mqlearn":
+        if len(words) < 2 or words[0] not in ("mqlearn", "python"):
             raise ValueError(f"expected a command such as 'mqlearn stats', not {command!r}")
+        if words[0] == "python":
+            kept = {name: text for name, text in os.environ.items() if name.startswith(_FOR_PYTHON)}
+            return self._python(words[1:], kept | {"REDIS_URL": self.redis.url})
         ready = self.folder / f".ready-{uuid.uuid4().hex}"
         words[2:2] = ["--url", self.redis.url]
         if words[1] == "worker":
             words[2:2] = ["--ready-file", str(ready)]
-        process = ChildProcess([sys.executable, "-m", *words], cwd=self.folder)
-        self._undo.callback(process.kill)
+        process = self._python(["-m", *words])
         wait_until(lambda: ready.exists() or not process.running, _TIMEOUT)
+        return process
+
+    def _python(self, arguments: list[str], env: dict[str, str] | None = None) -> ChildProcess:
+        process = ChildProcess([sys.executable, *arguments], cwd=self.folder, env=env)
+        self._undo.callback(process.kill)
         return process

@@ -41,6 +41,16 @@ def test_a_command_that_cannot_start_says_why(needs_redis_server):
             shop.run("redis-cli ping")
 
 
+def test_a_python_command_knows_of_no_server_but_ours(needs_redis_server, monkeypatch, capsys):
+    monkeypatch.setenv("CELERY_BROKER_URL", "redis://127.0.0.1:1")
+    with Deployment("import os; print(*(v for v in os.environ.values() if '://' in v))") as shop:
+        shop.run("python tasks.py")
+        sleeper = shop.start("python -c 'import threading; threading.Event().wait()'")
+        assert sleeper.running
+    assert capsys.readouterr().out == f"$ python tasks.py\n{shop.redis.url}\n"
+    assert not sleeper.running
+
+
 def test_with_no_server_it_says_so_and_leaves_no_folder(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert not server_installed()
