@@ -14,16 +14,22 @@ dependencies:
   - matplotlib-base>=3.9
   - numpy>=1.26
   - psutil>=5.9
+  - pytest>=8
   - redis-py>=7.1,<8.3
   - simpy>=4.1
   # For the tests.
   - hypothesis>=6.100
   - nbclient>=0.10
   - nbval>=0.11
-  - pytest>=8
   - pytest-timeout
   - pytest-xdist
   - pip
   - pip:
-      - fakeredis>=2.40,<2.43  # conda-forge's is older
+      # conda-forge has older versions of these, or none.
+      - celery>=5.7
+      - dramatiq>=2.2
+      - fakeredis>=2.42,<2.43
+      - huey>=3.6
+      - rq>=3.1
+      - saq  # for the tests
       - .

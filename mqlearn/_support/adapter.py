@@ -21,6 +21,7 @@ import redis.asyncio
 CONNECTION: Any = redis.connection.AbstractConnection
 ASYNC_CONNECTION: Any = redis.asyncio.connection.AbstractConnection
 _MOVES = ("lmove", "blmove", "rpoplpush", "brpoplpush")
+_CLIENT_INFO = {"addr": "127.0.0.1:50000", "laddr": "127.0.0.1:6379", "fd": 8}
 _JSON_TOKEN = re.compile(r'\[\]|"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*')
 
 
@@ -133,7 +134,7 @@ def _socket_class() -> Any:
 
     class Socket(importlib.import_module("fakeredis._socket").FakeSocket):  # type: ignore[misc]
         def __init__(self, inside: FakeRedisInside) -> None:
-            super().__init__(inside.server, 0, client_class=redis.Redis, client_info={})
+            super().__init__(inside.server, 0, client_class=redis.Redis, client_info=_CLIENT_INFO)
             self.inside = inside
             self.replies: deque[Any] = deque()
             self._blocked_read: Callable[[bool], Any] | None = None

@@ -1,5 +1,6 @@
 """Tell the learner's own lines in a traceback from those of libraries."""
 
+import functools
 import os
 import sysconfig
 import traceback
@@ -19,6 +20,18 @@ _LIBRARIES = (
 def is_own(filename: str) -> bool:
     # A library may also be installed for the user or the system, outside this environment.
     return not filename.startswith(_LIBRARIES) and f"-packages{os.sep}" not in filename
+
+
+@functools.cache
+def in_a_library(filename: str) -> str:
+    """Return a file's name within an installed library, such as "rq/queue.py", or else "".
+
+    mqlearn does not count, and nor does the part of redis-py that only passes commands on.
+    """
+    _, installed, name = filename.replace(os.sep, "/").rpartition("-packages/")
+    is_plumbing = name.startswith(("redis/", "fakeredis/")) and not name.endswith("/lock.py")
+    is_ours = filename.startswith((PACKAGE, CHAPTERS))
+    return name if installed and not (is_plumbing or is_ours) else ""
 
 
 def own_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:

@@ -66,6 +66,7 @@ class Scheduler:
         # Caps the longer wait that `Actor.due` gives to an idle loop.
         self.longer_wait: Callable[[Actor, float], float] = lambda _, seconds: min(seconds, 0.03)
         self.seed = 0
+        self.luck: float | None = None  # if set, it is what `random.random()` always gives
         self.log: Callable[[LogRecord], None] | None = None  # in place of the log's handlers
         self.clock_reads_are_steps = False  # so that a freeze can come on either side of one
         self.slow_subscriptions = False

@@ -13,7 +13,7 @@ from mqlearn.lab._simulator.errors import NoVerdict
 from mqlearn.lab._simulator.footprint import FootprintBuilder, Shared
 
 # These touch no key themselves. The commands inside them are seen one by one.
-_KEYLESS = ("multi", "exec", "discard", "eval", "script", "ping", "echo", "time", "hello", "client")
+_KEYLESS = re.compile("multi|exec|discard|eval|script|ping|echo|time|hello|client|info")
 _LOOKS_AT_THE_CLOCK = ("time", "x")  # a stream's ids and idle times come from the clock
 _NOT_IMITATED = {"select", "move", "swapdb", "wait", "waitaof", "config set", "client kill"}
 _UNKNOWN = re.compile(r"unknown (?:sub)?command ['`](\w+)", re.IGNORECASE)
@@ -121,7 +121,7 @@ class Server:
             touches.reads.add(Shared.EVERYTHING)
         elif name.endswith(("publish", "subscribe")) or name.startswith("pubsub"):
             touches.change(Shared.CHANNELS)
-        elif not effect.before and not name.startswith(_KEYLESS):
+        elif not effect.before and not _KEYLESS.match(name):
             touches.change(Shared.EVERYTHING)  # we do not know, so assume the worst
 
     def note_reads(self, keys: Collection[bytes]) -> None:
@@ -142,6 +142,12 @@ class Server:
     def state(self) -> Hashable:
         """Return something that is equal for two moments only if Redis holds the same at both."""
         return tuple((key, self._inside.state_of(key)) for key in self._inside.keys())  # noqa: SIM118
+
+    def holds(self, key: bytes, until: float) -> bool:
+        """Say whether `key` exists, and will not have expired by that time."""
+        return (
+            bool(self._inside.state_of(key)) and (self._inside.expiry_time(key) or until) >= until
+        )
 
     def expiry_times(self) -> dict[bytes, float]:
         times = {key: self._inside.expiry_time(key) for key in sorted(self._expiring_keys)}

@@ -2,20 +2,23 @@
 
 A simulated crash does not wipe a global variable, and a new run does not start with fresh ones.
 So we look for the variables: in the functions' globals, closures and defaults, and onwards.
+Of a library's objects, we look only into those that talk to Redis.
 """
 
+import copy
 import functools
 import inspect
 import operator
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from mqlearn._support.frames import is_own
+from mqlearn.lab._simulator.library_objects import ids_made_by_libraries, talks_to_redis
 
 Contents = tuple[Any, ...]
 _PLAIN = (str, bytes, int, float, bool, type(None))
@@ -53,6 +56,7 @@ class Snapshot:
     ) -> None:
         self.namespaces: list[dict[str, Any]] = []  # the globals of the functions that were met
         self.reached: dict[int, object] = {}  # every object that was met, by its id
+        self.has_library_objects = False
         self._roots, self._besides = list(functions), besides
         self._noted: dict[object, tuple[_Place, Contents]] = {}
         self._names: set[str] = set()
@@ -72,6 +76,20 @@ class Snapshot:
     def with_more(self, roots: Iterable[object]) -> "Snapshot":
         new = [r for r in roots if not isinstance(r, _PLAIN) and id(r) not in self.reached]
         return Snapshot([*self._roots, *new], self._besides) if new else self.retake()
+
+    def library_ids(self) -> list[str]:
+        values = chain.from_iterable(noted for _, noted in self._noted.values())
+        return ids_made_by_libraries(self.reached.values(), values)
+
+    def with_texts(self, new: Mapping[str, str]) -> "Snapshot":
+        """Return the same variables, with new strings in the place of some old ones."""
+        other = copy.copy(self)
+        other._noted = {
+            key: (place, tuple(new.get(v, v) if type(v) is str else v for v in noted))
+            for key, (place, noted) in self._noted.items()
+        }
+        other._variables = [pair for pair in other._noted.values() if pair[0].is_a_variable]
+        return other
 
     def retake(self) -> "Snapshot":
         return (
@@ -131,6 +149,9 @@ class Snapshot:
         if _is_own_class(value) or _is_own_class(type(value)) or type(value) is SimpleNamespace:
             counts = functools.partial(self._has_attribute, value)
             yield _attributes(value, counts, key=(id(value), self._only_named))
+        elif not self._only_named and talks_to_redis(value):
+            self.has_library_objects = True
+            yield _container(vars(value))
 
     def _globals_of(self, function: FunctionType) -> Iterator[_Place]:
         names, namespaces = _names_in(function.__code__), [function.__globals__]

@@ -5,16 +5,17 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from mqlearn._support.text import shorten
+from mqlearn._support.text import plural, shorten
 from mqlearn.lab._figures.colors import COLORS
 from mqlearn.lab._simulator import events as kinds
 from mqlearn.lab._simulator.events import Event
 from mqlearn.lab._simulator.footprint import LockNumber
 from mqlearn.lab._testers.conflict import conflict_in, contested
 from mqlearn.lab._testers.moments import Moment, moments_of
-from mqlearn.lab._testers.problems import Problem, is_the_programs_own, source_line
+from mqlearn.lab._testers.problems import Problem, is_the_programs_own, library_line, source_line
 from mqlearn.lab._testers.words import Words, duration
 
 _MOST_ROWS = 40
@@ -32,6 +33,7 @@ class Row(NamedTuple):
     label: str = ""  # what goes in front of it, in a story with one column
     matters: bool = False  # it is shown even from the middle of a long story
     moment: Moment | None = None
+    is_bookkeeping: bool = False  # a library's command, which has no part in what went wrong
 
     @property
     def marked_text(self) -> str:
@@ -52,14 +54,14 @@ class Story:
 
     @property
     def shown(self) -> list[Row]:
-        """The rows, without the middle of a long story."""
-        most = _MOST_ROWS - 8 * self.in_one_column
-        if len(self.rows) <= most:
-            return list(self.rows)
+        """The rows, with bookkeeping folded, and without the middle of a long story."""
+        rows, most = list(_folded(self.rows)), _MOST_ROWS - 8 * self.in_one_column
+        if len(rows) <= most:
+            return rows
         shown: list[Row] = []
         gap = Row("", "and so on", "note")
-        for n, row in enumerate(self.rows):
-            near_an_end = min(n, len(self.rows) - 1 - n) < most / 2 - 2
+        for n, row in enumerate(rows):
+            near_an_end = min(n, len(rows) - 1 - n) < most / 2 - 2
             if near_an_end or row.mark or row.matters or row.kind == "fault":
                 shown.append(row)
             elif shown[-1] != gap:
@@ -124,6 +126,16 @@ class Story:
         return [f"These two steps conflict, over {self.over}:", *steps]
 
 
+def _folded(rows: Sequence[Row]) -> Iterator[Row]:
+    for is_bookkeeping, group in groupby(rows, key=lambda row: row.is_bookkeeping and not row.mark):
+        stretch = list(group)
+        if is_bookkeeping and (len(stretch) > 1 or stretch[0].label):
+            actor = stretch[0].actor if len({row.actor for row in stretch}) == 1 else ""
+            yield Row(actor, f"({plural(len(stretch), 'command')} of bookkeeping)", "note")
+        else:
+            yield from stretch
+
+
 def fitted(text: str, width: int) -> str:
     """Wrap each line that is too long. An indented one goes on under itself."""
     lines = []
@@ -145,9 +157,15 @@ def tell(
     words: Words,
     blame: bool = True,
     matter: Collection[int] = (),
+    bookkeeping: Collection[int] | None = None,
 ) -> Story:
-    """With `blame`, it marks the two steps that conflict. `matter` are the places of key events."""
+    """With `blame`, it marks the two steps that conflict.
+
+    `matter` are the places of key events, and `bookkeeping` those of the library commands to fold.
+    """
     pair = conflict_in(events) if blame else ()
+    if bookkeeping is None:
+        bookkeeping = _library_commands_apart_from(pair, events)
     rows: list[Row] = []
     event_of: list[int] = []  # for each row
     waited, expired = 0.0, list[str]()
@@ -163,7 +181,9 @@ def tell(
                 event_of.append(n - 1)
                 waited, expired = 0, []
             mark = pair.index(n) + 1 if n in pair else 0
-            rows.append(row._replace(mark=mark, matters=n in matter))
+            rows.append(
+                row._replace(mark=mark, matters=n in matter, is_bookkeeping=n in bookkeeping)
+            )
             event_of.append(n)
     moments = moments_of(events, words)  # after the rows, which give the ids their numbers
     rows = [row._replace(moment=moments[n]) for row, n in zip(rows, event_of, strict=True)]
@@ -175,11 +195,25 @@ def tell(
         return Story(tuple(actors), tuple(rows))
     first, second = (events[n] for n in pair)
     sources = tuple(
-        f"{shorten(event.actor, 30)}: {source_line(event.stack) or row.text}"
+        f"{shorten(event.actor, 30)}: {_source(event) or row.text}"
         for event, row in zip((first, second), (row for row in rows if row.mark), strict=True)
     )
     over = contested(first.footprint, second.footprint)
     return Story(tuple(actors), tuple(rows), ", ".join(map(words.word, over[:3])), sources)
+
+
+def _library_commands_apart_from(pair: Sequence[int], events: Sequence[Event]) -> set[int]:
+    """Return those that leave alone what the pair conflicts over. With no pair, the mere looks."""
+
+    def has_a_part(event: Event) -> bool:
+        rivals = (contested(event.footprint, events[n].footprint) for n in pair)
+        return any(rivals) if pair else bool(event.footprint.changes)
+
+    return {n for n, event in enumerate(events) if library_line(event) and not has_a_part(event)}
+
+
+def _source(event: Event) -> str:
+    return ", by ".join(filter(None, [source_line(event.stack), library_line(event)]))
 
 
 def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:

@@ -34,7 +34,10 @@ _SQL_COMMENT = re.compile(r"^(\s*(--.*|/\*[^*]*\*/))+")
 _SCRIPTS = ("EVAL", "EVALSHA", "EVAL_RO", "EVALSHA_RO")
 _NUMBER = re.compile(r"[-\d.]*")
 _CLOCK_READINGS = ("TIME", "TTL", "PTTL")
-_TIMESTAMP = re.compile(r"(?<![\w-])[12]\d{9}(\d{3}){0,3}(\.\d+)?(?![\w-])")
+_TIMESTAMP = re.compile(
+    r"(?<![\w-])[12]\d{9}(\d{3}){0,3}(\.\d+)?(?![\w-])|\d{4}-\d\d-\d\dT[\d:.]{8,}(Z|\+00:00)?"
+)
+_NOT_TEXT = re.compile("[\udc80-\udcff].*[\0-\10]", re.DOTALL)  # pickled or compressed
 _RANDOM_ID = re.compile(r"\b\d{13}-\d+\b|(?<![0-9A-Za-z])[0-9a-f]{8,}(-[0-9a-f]{4,})*\b")
 
 
@@ -69,7 +72,7 @@ class Words:
         """Name a crash point, such as "after RPOP returned order-1"."""
         match step:
             case Command(commands, reply):
-                if side == "after" and (self.jobs_in(reply) or _is_nothing(reply)):
+                if side == "after" and (self.jobs_in(reply) or is_nothing(reply)):
                     return f"after {_verb(commands)} returned {self._reply(commands, reply)}"
                 return f"{side} {self._name(commands)}"
             case Statement(committed=committed) if committed or side == "before":
@@ -78,11 +81,11 @@ class Words:
                 return f"{'after' if finished else 'before'} the handler ran {job}"
         return f"{side} {self.intent(step)}"
 
-    def intent(self, step: Step) -> str:
+    def intent(self, step: Step, width: int = 100) -> str:
         """Say what a step is, without its outcome."""
         match step:
             case Command(commands):
-                return shorten("; ".join(map(self._command, commands)), 100)
+                return shorten("; ".join(map(self._command, commands)), width)
             case Statement(sql, parameters):
                 values = self.jobs_in(parameters) if self._patterns else self._values(parameters)
                 text = shorten(" ".join(_SQL_COMMENT.sub("", sql).split()), 60)
@@ -100,7 +103,7 @@ class Words:
             case Note(text) | Sync(text):
                 return text
 
-    def line(self, step: Step) -> str:
+    def line(self, step: Step, width: int = 100) -> str:
         """Say what a step was, and what came of it."""
         outcome = ""
         match step:
@@ -118,7 +121,7 @@ class Words:
                 outcome = "no row changed"
             case Statement(outcome=list() as rows) if not self._patterns:
                 outcome = ", ".join(self._values(rows)) or "nothing"
-        return self.intent(step) + (f" -> {outcome}" if outcome else "")
+        return self.intent(step, width) + (f" -> {outcome}" if outcome else "")
 
     def quote(self, value: object, width: int = 200) -> str:
         return self.word(shorten(repr(value), width), width)
@@ -126,10 +129,10 @@ class Words:
     def word(self, word: str, width: int = 28) -> str:
         if word in self._patterns:
             return shorten(word, width)
-        steady = _RANDOM_ID.sub(self._id, _TIMESTAMP.sub("<time>", word))
+        steady = _RANDOM_ID.sub(self._id, without_times(word))
         if len(steady) > width and (jobs := self.jobs_in(word)):
             return f"…{jobs[0]}…"
-        return shorten(steady, width)
+        return "<bytes>" if _NOT_TEXT.search(steady) else shorten(steady, width)
 
     def _id(self, found: re.Match[str]) -> str:
         if self._ids is None:
@@ -141,7 +144,7 @@ class Words:
             return "an error"
         if reply is None and commands[0][0] == "MULTI" and not self._patterns:
             return "refused"  # a key that it watched has been written
-        if _is_nothing(reply):
+        if is_nothing(reply):
             return "nothing"
         if not self._patterns:
             return ", ".join(self._values(reply))
@@ -170,9 +173,13 @@ def _verb(commands: Commands) -> str:
     return "the transaction" if name == "MULTI" else name
 
 
-def _is_nothing(reply: Any) -> bool:
+def is_nothing(reply: Any) -> bool:
     # "0-0" is the cursor that XAUTOCLAIM returns beside its entries.
     return not isinstance(reply, Exception) and set(leaves(reply)) <= {"0-0"}
+
+
+def without_times(text: str) -> str:
+    return _TIMESTAMP.sub("<time>", text)
 
 
 def leaves(value: Any) -> Iterator[str]:

@@ -90,16 +90,16 @@ class _QueueWords(Words):
     def jobs_taken(self, event: Event) -> list[str]:
         return ORDER.findall(" ".join(leaves(getattr(event.what, "reply", None))))
 
-    def intent(self, step: Step) -> str:
+    def intent(self, step: Step, width: int = 100) -> str:
         event = self._event_of.get(id(step))
         if not (event and isinstance(step, Command) and _is_a_script(step)):
-            return super().intent(step)
+            return super().intent(step, width)
         keys = sorted(key for key in event.footprint.changes if isinstance(key, bytes))
         changed = ", ".join(self.word(key.decode(errors="replace")) for key in keys) or "nothing"
         return shorten(f"{self._name_of(step.commands[0], event)} changes {changed}", 100)
 
-    def line(self, step: Step) -> str:
-        return super().line(step).removesuffix(" -> nothing" if _is_a_script(step) else "")
+    def line(self, step: Step, width: int = 100) -> str:
+        return super().line(step, width).removesuffix(" -> nothing" if _is_a_script(step) else "")
 
     def _name_of(self, words: list[str], event: Event) -> str:
         if name := self._script_names.get(words[1]):

@@ -120,6 +120,18 @@ _class_method(
 )
 
 
+class _FixedDraws(random.Random):
+    """Every draw is the same share of the way from its lowest value to its highest."""
+
+    luck = 0.0
+
+    def random(self) -> float:
+        return self.luck
+
+    def _randbelow(self, n: int) -> int:
+        return int(n * self.luck)
+
+
 def _stand_in_for_random(name: str) -> None:
     def draw_for_redis(*args: Any, **kwargs: Any) -> Any:
         """Two actors that draw from one set get the same member, which is the unlucky case."""
@@ -129,7 +141,11 @@ def _stand_in_for_random(name: str) -> None:
         return getattr(random.Random(actor.draws if actor else 0), name)(*args, **kwargs)
 
     def draw(thread: Thread, _: object, *args: Any, **kwargs: Any) -> Any:
-        return getattr(thread.rng, name)(*args, **kwargs)
+        rng = thread.rng
+        if thread.scheduler.luck is not None:
+            rng = _FixedDraws(0)
+            rng.luck = thread.scheduler.luck
+        return getattr(rng, name)(*args, **kwargs)
 
     _also_in_a_step(random, name, draw, draw_for_redis)
 

@@ -75,8 +75,7 @@ def _run_once(thread: Thread, original: Any, loop: Any) -> None:
         loop._selector = real
         if thread.unwinding:
             _close_the_tasks(loop)
-            for task in thread.tasks:
-                task._log_traceback = False  # or asyncio logs our SystemExit as a task's error
+            loop.set_exception_handler(lambda *_: None)  # or asyncio logs our SystemExit
 
 
 def _close_the_tasks(loop: asyncio.AbstractEventLoop) -> None:
@@ -85,7 +84,6 @@ def _close_the_tasks(loop: asyncio.AbstractEventLoop) -> None:
     while tasks := asyncio.all_tasks(loop) - closed:
         closed |= tasks
         for task in tasks:
-            setattr(task, "_log_destroy_pending", False)  # noqa: B010
             with suppress(BaseException):
                 task.get_coro().close()
 

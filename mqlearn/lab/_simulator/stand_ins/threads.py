@@ -11,7 +11,7 @@ from concurrent import futures
 from functools import partial
 from typing import Any
 
-from mqlearn._support.frames import is_own
+from mqlearn._support.frames import in_a_library, is_own
 from mqlearn.lab._simulator.errors import NoVerdict, Runaway
 from mqlearn.lab._simulator.events import Start
 from mqlearn.lab._simulator.stand_ins.locks import state_of, wait_for
@@ -189,14 +189,22 @@ def _fork(thread: Thread, _: object) -> None:
 # Only a real main thread may set a signal's handler, and no signal comes here anyway.
 stands_in_for(signal, "signal")(lambda *_: signal.SIG_DFL)
 stands_in_for(signal, "set_wakeup_fd", "siginterrupt")(lambda *_, **__: -1)
+# A real alarm would outlive the test, and end the notebook's kernel.
+stands_in_for(signal, "alarm")(lambda *_: 0)
+stands_in_for(signal, "setitimer")(lambda *_: (0.0, 0.0))
 stands_in_for(os, "register_at_fork")(lambda *_, **__: None)
 
 
 @stands_in_for(logging.Logger, "handle")
 def _log(thread: Thread, original: Any, logger: logging.Logger, record: logging.LogRecord) -> None:
-    # A worker that catches everything would log each crash as a failed task.
-    if not thread.unwinding:
-        (thread.scheduler.log or partial(original, logger))(record)
+    if thread.unwinding:  # a worker that catches everything would log each crash as a failed task
+        return
+    if in_a_library(record.pathname):  # it would say the same in each of hundreds of runs
+        line, logged = (record.pathname, record.lineno), thread.scheduler.world.logged
+        if record.levelno < logging.WARNING or line in logged or thread.scheduler.plan.faults:
+            return
+        logged.add(line)
+    (thread.scheduler.log or partial(original, logger))(record)
 
 
 @stands_in_for(warnings, "_warn_unawaited_coroutine")

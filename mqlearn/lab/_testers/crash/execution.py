@@ -8,11 +8,13 @@ from typing import Any
 
 from mqlearn.lab._simulator.actor import Process
 from mqlearn.lab._simulator.events import Crash, Event, Handle
+from mqlearn.lab._simulator.library_objects import id_in_process
 from mqlearn.lab._simulator.plan import Plan
 from mqlearn.lab._simulator.scheduler import KnownFacts, Scheduler
 from mqlearn.lab._simulator.snapshot import Snapshot
 from mqlearn.lab._simulator.thread import Thread, current, never_awaited
 from mqlearn.lab._simulator.world import World
+from mqlearn.lab._testers.crash.bookkeeping import Bookkeeping
 from mqlearn.lab._testers.problems import RUN_ENDING_ERRORS, Problem, explain
 from mqlearn.lab._testers.words import Words
 
@@ -38,6 +40,12 @@ class CrashTest:
     effect_variables: Snapshot  # those that it does read: the world outside, which no crash wipes
     resets_variables: bool = False  # if so, each run resets `effect_variables` too
     tries_for_longer: bool = False  # whether an idle worker gets many more tries
+    library_ids: tuple[str, ...] = ()  # made at import, so each real process would have its own
+    luck: float | None = None  # what every random draw gives, after the last crash
+
+    def variables_of_process(self, number: int) -> Snapshot:
+        ids = {id: id_in_process(id, number) for id in self.library_ids}
+        return self.variables.with_texts(ids) if ids else self.variables
 
     @property
     def idle_tries(self) -> tuple[bool, ...]:
@@ -62,6 +70,8 @@ class CrashExecution:
         self.test = test
         self.scheduler = Scheduler(world, plan, test.time_limit, facts)
         self.events = self.scheduler.events
+        self.bookkeeping = Bookkeeping(self.events, world, test.words, test.downtime)
+        self.scheduler.after_each_turn = self.bookkeeping.catch_up
         self.handled: list[str] = []
         self.calls_with_work = 0  # the calls of `step` that had work
         self.longest_step = 0.0  # of those, in seconds
@@ -110,7 +120,8 @@ class CrashExecution:
     def run_process(self, main: Callable[[Thread], object]) -> bool:
         """Run `main` alone, and say whether it reached its end without a crash."""
         test = self.test
-        process = self.scheduler.process("", test.variables if test.resets_variables else None)
+        variables = test.variables_of_process(len(self.scheduler.processes))
+        process = self.scheduler.process("", variables if test.resets_variables else None)
         self.scheduler.run_alone(process, as_a_worker(main))
         self.changed_a_variable |= (
             test.variables.has_changed() or test.effect_variables.has_changed()
@@ -130,6 +141,8 @@ class CrashExecution:
 
     def restart_later(self) -> None:
         self.scheduler.pass_time(self.test.downtime, "restart")
+        if len(self.crashes) == len(self.scheduler.plan.faults):
+            self.scheduler.luck = self.test.luck
 
     def send_until_a_crash(self, unsent: list[str]) -> bool:
         def sender(actor: Thread) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.lab._simulator import events as kinds
@@ -15,6 +16,7 @@ from mqlearn.lab._testers.crash.execution import CrashExecution, CrashTest, let_
 from mqlearn.lab._testers.crash.record import again, record
 from mqlearn.lab._testers.crash.run import CrashRun
 from mqlearn.lab._testers.crash.sending import jobs_never_sent
+from mqlearn.lab._testers.problems import library_line
 
 MOST_RUNS = 10_000
 Crashes = tuple[Point, ...]
@@ -30,6 +32,8 @@ class OneWorker:
         self._never_sent: dict[Point, list[str]] = {}  # by the point at which send crashes
 
     def explore(self) -> list[CrashRun]:
+        if self.test.variables.has_library_objects:  # they nearly always note something
+            return self._with_variables_reset([])
         runs = self._with_enough_idle_tries()
         if self._changed_a_variable and not isinstance(runs[-1]._error, TimeLimitExceeded):
             # Those variables survived every crash. Test again, with a crash that forgets them.
@@ -43,6 +47,10 @@ class OneWorker:
         left_behind = [snapshot.retake() for snapshot in at_the_start]
         mere_logs = False
         try:
+            # If a job is lost with no crash when each process has its own, that id is shared.
+            ids = (replace(test, library_ids=(id,)) for id in test.variables.library_ids())
+            own = [each.library_ids[0] for each in ids if not self._run(each, ())[0].lost]
+            self.test = replace(test, library_ids=tuple(own))
             runs = self._with_enough_idle_tries()
             mere_logs = [run.story for run in runs] == [run.story for run in earlier_runs]
             self._mark_if_only_slow(runs)
@@ -65,26 +73,39 @@ class OneWorker:
         return runs
 
     def _mark_if_only_slow(self, runs: list[CrashRun]) -> None:
-        """A job that counts as lost may be under a lease that is longer than `downtime`."""
-        for number, run in enumerate(runs):
-            if run.lost:
-                if all(run._found_in.values()):
-                    retried, _ = self._run(replace(self.test, downtime=A_YEAR), run._plan)
-                    if not retried.lost and not retried.problem:
-                        runs[number] = replace(run, _downtime_too_short=self.test.downtime)
-                return
+        """A job that counts as lost may only be waiting, for a long lease or for a rare draw."""
+        number, run = next(((n, run) for n, run in enumerate(runs) if run.lost), (0, None))
+        if not run or not all(run._found_in.values()):
+            return
+
+        def comes_back(**change: Any) -> bool:
+            retried, _ = self._run(replace(self.test, **change), run._plan)
+            return not retried.lost and not retried.problem
+
+        if comes_back(downtime=A_YEAR):
+            runs[number] = replace(run, _downtime_too_short=self.test.downtime)
+        elif run.crashes and (comes_back(luck=0.0) or comes_back(luck=1 - 1e-9)):
+            problem = (
+                f"{run.lost[0]} comes back only if a random draw is lucky, and the test cannot "
+                "wait for that. Make that draw certain"
+            )
+            runs[number:] = [replace(run, problem=problem)]
 
     def _runs(self) -> Iterator[CrashRun]:
         """Yield the run with no crash, then those with one, then those with a second."""
         to_try: list[Crashes] = [()]
+        counts = None  # of the run before
         # Each run finds the points at which one more crash could come, so `to_try` grows as we go.
         for points in to_try:
             run, execution = self._run(self.test, points)
             if not points:
-                run = self._checked_first_run(run)
+                run, execution = self._checked_first_run(run, execution)
             yield run
             if run.problem:
                 return
+            same_outcome, counts = run.counts == counts, run.counts
+            if same_outcome and _crashed_before_a_librarys_command(execution):
+                continue  # it left what the run before did, so second crashes would show the same
             for point, role in _further_points(execution, points):
                 if role == "send" and point not in self._never_sent:
                     self._never_sent[point] = jobs_never_sent(self.test, point)
@@ -106,28 +127,27 @@ class OneWorker:
         self._changed_a_variable |= execution.changed_a_variable
         return record(execution, partial(again, test, play)), execution
 
-    def _checked_first_run(self, run: CrashRun) -> CrashRun:
+    def _checked_first_run(
+        self, run: CrashRun, execution: CrashExecution
+    ) -> tuple[CrashRun, CrashExecution]:
         """Crashes prove nothing about a worker that fails without one, or only works once."""
-        if run.problem:
-            return run
-        if all(text.startswith("handle(") for who, text in run.story if who == "step"):
-            problem = f"{run._outcome}, and step sent no command to the `r` that it was given"
-            return replace(run, problem=problem)
-        if run.lost:
-            apart = (
-                ". Each process has global variables of its own"
-                if self.test.resets_variables
-                else ""
-            )
-            return replace(run, problem=run._outcome + apart)
-        repeat, _ = self._run(self.test, ())
+        if problem := run.problem or self._trouble_with_no_crash(run):
+            return replace(run, problem=problem), execution
+        # The crash points come from the repeat. A library may ask some things only once.
+        repeat, execution = self._run(self.test, ())
         if repeat.lost and not repeat.problem:
             problem = (
                 f"{repeat._outcome} when the same run was repeated. Keep all state in `r` or `db`: "
                 "a file, a cache or another Redis client is not emptied between runs"
             )
-            return replace(repeat, problem=problem)
-        return repeat if repeat.problem else run
+            return replace(repeat, problem=problem), execution
+        return repeat, execution
+
+    def _trouble_with_no_crash(self, run: CrashRun) -> str | None:
+        if all(text.startswith("handle(") for who, text in run.story if who == "step"):
+            return f"{run._outcome}, and step sent no command to the `r` that it was given"
+        apart = ". Each process has global variables of its own" * self.test.resets_variables
+        return run._outcome + apart if run.lost else None
 
 
 def _work_through_crashes(execution: CrashExecution) -> None:
@@ -170,9 +190,17 @@ def _finds_more_work(execution: CrashExecution, actor: Thread, idle_steps: list[
 
 def _outline(execution: CrashExecution, first: int) -> list[str]:
     """What a step did, in words that leave out the times and counts."""
-    steps = [event.what for event in execution.events[first:]]
+    execution.bookkeeping.catch_up()
+    events = enumerate(execution.events[first:], first)
+    steps = [event.what for n, event in events if n not in execution.bookkeeping.not_worth_a_crash]
     on_the_world = [step for step in steps if isinstance(step, kinds.Command | kinds.Statement)]
     return [execution.test.words.point("after", step) for step in on_the_world]
+
+
+def _crashed_before_a_librarys_command(execution: CrashExecution) -> bool:
+    return any(
+        getattr(e.what, "side", "") == "before" and library_line(e) for e in execution.crashes
+    )
 
 
 def _further_points(execution: CrashExecution, points: Crashes) -> Iterator[tuple[Point, str]]:
@@ -184,7 +212,7 @@ def _further_points(execution: CrashExecution, points: Crashes) -> Iterator[tupl
     for number, event in enumerate(execution.events[first:], first):
         if number in execution.left_out or not event.point:
             continue
-        sides = _sides_of(event)
+        sides = [] if number in execution.bookkeeping.not_worth_a_crash else _sides_of(event)
         if event.role == "send" and (crashes or not test.crash_send):
             sides = []
         elif event.role == "step" and crashes:

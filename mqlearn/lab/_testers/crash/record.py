@@ -10,8 +10,9 @@ from mqlearn.lab._simulator.under_test import simulation
 from mqlearn.lab._simulator.world import World
 from mqlearn.lab._testers.crash.execution import CrashExecution, CrashTest
 from mqlearn.lab._testers.crash.run import CrashRun
-from mqlearn.lab._testers.moments import moments_of
-from mqlearn.lab._testers.story import tell
+from mqlearn.lab._testers.moments import Moment, moments_of
+from mqlearn.lab._testers.problems import library_line
+from mqlearn.lab._testers.story import Row, tell
 from mqlearn.lab._testers.words import Words, duration
 
 WORKERS = ("worker-1", "worker-2")
@@ -20,18 +21,24 @@ WORKERS = ("worker-1", "worker-2")
 def record(execution: CrashExecution, replay: Callable[[], CrashRun]) -> CrashRun:
     words, two_workers = execution.test.words, execution.scheduler.exhaustive
     events = [event for n, event in enumerate(execution.events) if n not in execution.left_out]
+    about_no_job = {id(execution.events[n]) for n in execution.bookkeeping.about_no_job}
     lost = [job for job, count in execution.counts.items() if not count]
     columns = None
     if two_workers:
         events = _without_the_idle_end([event for event in events if event.actor or not event.role])
-        columns = tell(events, WORKERS, words)
+        folded = {n for n, event in enumerate(events) if id(event) in about_no_job}
+        columns = tell(events, WORKERS, words, bookkeeping=folded)
     moments = zip(events, moments_of(events, words), strict=True)
-    lines = [(line, moment) for event, moment in moments for line in _lines(event, words)]
+    rows = [
+        _row(who, text, moment, id(event) in about_no_job)
+        for event, moment in moments
+        for who, text in _lines(event, words)
+    ]
     return CrashRun(
         crashes=tuple(_where(event, words) for event in execution.crashes),
         counts=execution.counts,
-        story=tuple(line for line, _ in lines),
-        _moments=tuple(moment for _, moment in lines),
+        story=tuple((row.label.replace("CRASH", "crash"), row.text) for row in rows),
+        _rows=tuple(rows),
         problem=execution.problem,
         _error=execution.error,
         _found_in={job: _places_holding(job, execution) for job in lost},
@@ -84,7 +91,8 @@ def _lines(event: Event, words: Words) -> Iterator[tuple[str, str]]:
     who = event.actor or event.role
     match what := event.what:
         case kinds.Command() | kinds.Statement() | kinds.Handle(finished=False):
-            yield who, words.line(what)
+            line = library_line(event)
+            yield who, f"{words.line(what, 56)}  [{line}]" if line else words.line(what)
         case kinds.Blocked(step, for_ever=True):
             yield who, f"{words.intent(step)} -> waits for a job"
         case kinds.Uncommitted():
@@ -95,6 +103,13 @@ def _lines(event: Event, words: Words) -> Iterator[tuple[str, str]]:
             yield "clock", f"{duration(seconds)} later, a new process starts"
         case kinds.TimePassed(seconds, "idle") if seconds:
             yield "clock", f"{duration(seconds)} later, the worker is idle"
+
+
+def _row(who: str, text: str, moment: Moment | None, is_bookkeeping: bool) -> Row:
+    row = Row(who, text, label=who, moment=moment, is_bookkeeping=is_bookkeeping)
+    if who == "crash":
+        return row._replace(actor="", kind="fault", label="CRASH")
+    return row._replace(actor="", kind="clock") if who == "clock" else row
 
 
 def _places_holding(job: str, execution: CrashExecution) -> list[str]:

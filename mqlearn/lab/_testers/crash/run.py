@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from mqlearn._support.text import shorten
 from mqlearn.lab._simulator.events import Point
-from mqlearn.lab._testers.moments import Moment, keeping_contents
+from mqlearn.lab._testers.moments import keeping_contents
 from mqlearn.lab._testers.stepper import stepper
-from mqlearn.lab._testers.story import Kind, Row, Story
+from mqlearn.lab._testers.story import Row, Story
 from mqlearn.lab._testers.words import duration
 
 if TYPE_CHECKING:
     from mqlearn.lab._figures.chart import Chart
-
-_KINDS: dict[str, Kind] = {"crash": "fault", "clock": "clock"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +34,7 @@ class CrashRun:
     _replay: Callable[[], "CrashRun"] = field(compare=False)
     _workers: int
     _columns: Story | None  # how a run with two workers is told
-    _moments: tuple[Moment | None, ...]  # for each line of `story`
+    _rows: tuple[Row, ...] = field(compare=False)  # one for each line of `story`
     _has_threads: bool
     _has_deadlines: bool
     _cut_short: bool = False  # not a run at all: it only says why the search ended
@@ -74,6 +72,13 @@ class CrashRun:
 
         return draw_story(title or shorten(self.summary, 150), self._story)
 
+    def plot_keys(self, title: str = "The keys that a job passes through") -> "Chart":
+        """Draw which keys exist after each step that changes one, apart from bookkeeping."""
+        from mqlearn.lab._testers.crash.keys_picture import draw_keys
+
+        with keeping_contents():
+            return draw_keys(title, self.replay()._story.rows)
+
     def slider(self) -> Any:
         """Return a widget that steps through the run, and shows what is stored at each step."""
         with keeping_contents():
@@ -110,14 +115,8 @@ class CrashRun:
         ends = [Row("", text, "end", label="end") for text in self._whereabouts()]
         if self._columns:
             return replace(self._columns, rows=(*self._columns.rows, *ends))
-        rows = [
-            Row("", text, _KINDS[who], label=who.replace("crash", "CRASH"), moment=moment)
-            if who in _KINDS
-            else Row(who, text, label=who, moment=moment)
-            for (who, text), moment in zip(self.story, self._moments, strict=True)
-        ]
-        actors = tuple(dict.fromkeys(row.actor for row in rows if row.actor))
-        return Story(actors or ("step",), (*rows, *ends), in_one_column=True)
+        actors = tuple(dict.fromkeys(row.actor for row in self._rows if row.actor))
+        return Story(actors or ("step",), (*self._rows, *ends), in_one_column=True)
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{self._story.as_text()}".rstrip()

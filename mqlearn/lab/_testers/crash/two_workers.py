@@ -14,6 +14,7 @@ from mqlearn.lab._simulator.events import Handle, Point
 from mqlearn.lab._simulator.plan import Plan, RecordedOrder
 from mqlearn.lab._simulator.scheduler import KnownFacts
 from mqlearn.lab._simulator.search import AlreadyExplored, NotRepeatable, Search, SearchPlan
+from mqlearn.lab._simulator.snapshot import Snapshot
 from mqlearn.lab._simulator.thread import Thread
 from mqlearn.lab._simulator.world import World
 from mqlearn.lab._testers.crash.execution import CrashExecution, CrashTest, as_a_worker
@@ -108,7 +109,7 @@ class TwoWorkers:
     def _rounds(self, plan: SearchPlan | None, execution: CrashExecution) -> None:
         test, scheduler = execution.test, execution.scheduler
         tries = (*test.idle_tries, False)
-        snapshots, starting, idle_rounds = [test.variables] * 2, True, 0
+        snapshots, starting, idle_rounds = _new_variables(execution), True, 0
         workers: list[Process] = []
         for _ in range(test.most_step_calls + len(tries)):
             busy: list[Thread] = []  # a worker for each call of `step` that had work
@@ -126,7 +127,7 @@ class TwoWorkers:
             starting = any(worker.crashed for worker in workers)
             idle_rounds = 0 if busy or starting else idle_rounds + 1
             if starting:
-                snapshots = [test.variables] * 2
+                snapshots = _new_variables(execution)
                 execution.restart_later()
             elif idle_rounds < len(tries):
                 scheduler.pass_time(test.downtime if tries[idle_rounds] else 0, "idle")
@@ -187,4 +188,11 @@ class TwoWorkers:
 
     def _no_verdict(self, problem: str) -> CrashRun:
         run = self._earlier[0]
-        return replace(run, counts={}, story=(), problem=problem, _workers=2, _cut_short=True)
+        return replace(
+            run, counts={}, story=(), _rows=(), problem=problem, _workers=2, _cut_short=True
+        )
+
+
+def _new_variables(execution: CrashExecution) -> list[Snapshot]:
+    first = len(execution.scheduler.processes)
+    return [execution.test.variables_of_process(number) for number in (first, first + 1)]

@@ -38,14 +38,17 @@ class Exploration:
         self._without_faults: Search
 
     def run(self, max_runs: int) -> None:
+        is_the_first_try = True
         while True:
             try:
                 return self._look_for_a_failure(max_runs)
             except RestartSearch:
                 continue
             except NotRepeatable:
-                self.problem = NOT_REPEATABLE
-                return None
+                if not is_the_first_try:  # a library may ask some things only once
+                    self.problem = NOT_REPEATABLE
+                    return None
+                is_the_first_try = False
 
     def executions(self) -> Iterator[RaceExecution | None]:
         """Yield a run for every order that can matter, and None for each that was broken off."""
