@@ -9,7 +9,7 @@ from nbval.plugin import IPyNbCell
 from mqlearn.lab._servers.deployment import SKIPPED
 from tests.thorough import THOROUGH
 
-WITH_REAL_SERVERS = ("13", "15")
+WITH_REAL_SERVERS = ("13", "15", "18")
 ALWAYS_ON_BOTH = ("01", "03", "07", "12")  # lists, pub/sub, scripts and streams
 
 

@@ -42,7 +42,7 @@ def test_the_course_is_whole():
         == list(range(len(NOTEBOOKS)))
         == chapter_numbers()
     )
-    assert len(catalog()) >= 92
+    assert len(catalog()) >= 97
 
 
 @every_notebook

@@ -4,9 +4,13 @@ import ast
 import io
 import json
 import symtable
+import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
 
 from mqlearn.lab import Chart
 
@@ -69,7 +73,11 @@ def run_cell(source, names):
     tree = ast.parse(source)
     last = tree.body.pop() if isinstance(tree.body[-1], ast.Expr) else None
     names["display"] = display
-    with redirect_stdout(io.StringIO()) as shown:
+    # As in a kernel, the cells' names are those of `__main__`. RQ looks for a task there.
+    main = SimpleNamespace(__name__="__main__", __spec__=None)
+    vars(main).update(names)
+    with redirect_stdout(io.StringIO()) as shown, pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", main)
         exec(compile(tree, "<cell>", "exec"), names)
         if last:
             names["_"] = eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)

@@ -55,7 +55,7 @@ print(json.dumps([run_cell(cell.source, names) for cell in cells_of(int(sys.argv
 
 @pytest.mark.parametrize("chapter", with_a_sample(range(len(NOTEBOOKS)), always=[0, 6]))
 def test_a_chapter_prints_what_it_does_on_linux(chapter, request):
-    if chapter in (13, 15):
+    if chapter in (13, 15, 18):
         request.getfixturevalue("needs_redis_server")
     Path(FOLDER).mkdir()
     shown = json.loads(python("-c", RUN_A_CHAPTER, str(chapter), cwd=FOLDER))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from mqlearn._support.text import plural, shorten
+from mqlearn._support.text import shorten
 from mqlearn.lab._figures.colors import COLORS
 from mqlearn.lab._simulator import events as kinds
 from mqlearn.lab._simulator.events import Event
@@ -129,9 +129,9 @@ class Story:
 def _folded(rows: Sequence[Row]) -> Iterator[Row]:
     for is_bookkeeping, group in groupby(rows, key=lambda row: row.is_bookkeeping and not row.mark):
         stretch = list(group)
-        if is_bookkeeping and (len(stretch) > 1 or stretch[0].label):
+        if is_bookkeeping and len(stretch) > 1:
             actor = stretch[0].actor if len({row.actor for row in stretch}) == 1 else ""
-            yield Row(actor, f"({plural(len(stretch), 'command')} of bookkeeping)", "note")
+            yield Row(actor, f"({len(stretch)} commands of bookkeeping)", "note")
         else:
             yield from stretch
 

@@ -48,7 +48,7 @@ def draw_keys(title: str, rows: Sequence[Row]) -> Chart:
             if key in stored:
                 panel.add_patch(Rectangle((x - 0.49, y - 0.3), 0.98, 0.6, fc=COLORS["ready"]))
     panel.set(xlim=(-0.5, len(steps) - 0.5), ylim=(len(keys) - 0.5, -0.5))
-    labels = [f"{row.actor}\n{_verb(row)}" for row, _ in steps]
+    labels = [f"{row.actor}\n{shorten(_verb(row), 8)}" for row, _ in steps]
     panel.set_xticks(range(len(steps)), labels, size=8 if len(steps) < 9 else 6)
     panel.set_yticks(range(len(keys)), keys, size=9)
     panel.set_xlabel("which keys exist after each step", size=9)

@@ -1,0 +1,1 @@
+"""Chapter 18: the queue that you use at work."""
