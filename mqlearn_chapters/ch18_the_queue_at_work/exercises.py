@@ -38,34 +38,37 @@ def _huey_with_poison(answer: Any, run: SimulatedRun, app: Any, send: Any, most:
         answer(app, run.r, most)
 
     run.r.flushall()
-    # Two jobs with the same order always kill their worker, and a third does so only once.
-    poison = [send("order-1").id, send("order-1").id]
-    unlucky, runs = send("order-2").id, Counter[str]()
-    for _ in range(most + 3):
-        while job := app.dequeue():
-            runs[job.id] += 1
-            if job.id == unlucky and runs[job.id] > 1:
-                app.ack(job)
-        requeue()
-        run.expect(not app.pending(), "It put back a job whose lease was still running.")
-        time.sleep(301)
-        requeue()
-        requeue()
-    for job_id in poison:
+    turns, poison = Counter[str](), []
+    # The second poison has the same order as the first, and comes when that has had its turns.
+    for scene in ("A job for order-1", "Later, a new job for order-1"):
+        poison.append(send("order-1").id)
+        unlucky = send("order-2").id  # it kills only one worker
+        for _ in range(most + 2):
+            while job := app.dequeue():
+                turns[job.id] += 1
+                if job.id == unlucky and turns[job.id] > 1:
+                    app.ack(job)
+            requeue()
+            run.expect(not app.pending(), "It put back a job whose lease was still running.")
+            run.scheduler.pass_time(40 * _DAY, "idle")
+            requeue()
+            requeue()
+        back = turns[poison[-1]] - 1
         run.expect(
-            runs[job_id] == 1 + most,
-            f"With most={most}, two jobs for order-1 killed every worker that took them. Each "
-            f"should be put back {plural(most, 'time')}, and one was put back {runs[job_id] - 1}. "
-            "Your function was called often, each time in a new process.",
+            back == most,
+            f"With most={most}: {scene} killed every worker that took it, and was put back "
+            f"{plural(back, 'time')}. Your function was called three times for each death, each "
+            "time in a new process, and weeks went by.",
+        )
+        run.expect(
+            turns[unlucky] == min(2, 1 + most),
+            f"With most={most}, order-2 killed one worker, and had {turns[unlucky]} turns in all.",
         )
     run.expect(
-        runs[unlucky] == min(2, 1 + most),
-        f"With most={most}, order-2 killed one worker. It was put back {runs[unlucky] - 1} times.",
+        turns[poison[0]] == 1 + most, "A job with no turn left went back along with newer ones."
     )
     dead = [app.deserialize_task(message).id for message in app.storage.dlq_items()]
-    run.expect(
-        set(poison) <= set(dead), "A job that had used up its tries is gone from the dead letters."
-    )
+    run.expect(set(poison) <= set(dead), "A job with no turn left is gone from the dead letters.")
 
 
 def judge_poison(answer: Any, run: Run) -> str:
@@ -116,14 +119,14 @@ def _rq_after_a_bad_night(answer: Any, run: SimulatedRun) -> None:
 
     count = answer(queue)
     failed = queue.failed_job_registry.get_job_ids()
+    for name, job_id in left.items():
+        run.expect(job_id in queue.job_ids, f"Of the failed jobs, {name} was not put back.")
+        run.expect(job_id not in failed, f"Of the failed jobs, {name} is still listed as failed.")
     for error, job_id in zip(errors, raised, strict=True):
         run.expect(
             job_id in failed and job_id not in queue.job_ids,
             f"A task raised RuntimeError({error!r}). Its job should stay among the failed ones.",
         )
-    for name, job_id in left.items():
-        run.expect(job_id in queue.job_ids, f"Of the failed jobs, {name} was not put back.")
-        run.expect(job_id not in failed, f"Of the failed jobs, {name} is still listed as failed.")
     run.expect(len(queue) == 2, f"Two jobs should be put back, and the queue holds {len(queue)}.")
     run.expect(elsewhere not in other.job_ids, "It put back a job of another queue.")
     run.expect(count == 2, f"It put back 2 jobs, and returned {count!r}.")
@@ -180,7 +183,8 @@ def _points_for_a_month(answer: Any, run: SimulatedRun) -> None:
     for day in range(1, 31):
         run.scheduler.pass_time(_DAY - 1 if day == 1 else _DAY, "idle")
         run.expect(gain(f"order-{day}00") == 1, f"On day {day}, a new order added nothing.")
-        for order, points in orders.items() if day == 7 else ():
+        repeats = orders if day == 7 else {f"order-{day - 6}00": 1} if day > 7 else {}
+        for order, points in repeats.items():
             run.expect(not gain(order, points), f"{order} came again in 7 days, and counted twice.")
     run.scheduler.pass_time(2, "idle")
     gain("order-2")
@@ -205,7 +209,20 @@ def judge_points(answer: Any, run: Run) -> str:
 
     race("order-1")
     race("order-2")
+
+    def forgotten_in_a_month(r: RedisClient, results: dict[str, Any]) -> None:
+        for day in range(31):
+            time.sleep(_DAY)
+            answer(r, f"order-{day}00", 0)
+        before = _points(r)
+        answer(r, "order-1", 5)
+        assert _points(r) > before, "after 30 days of orders, it still remembers order-1."
+
+    till = {"till": lambda r: answer(r, "order-1", 5)}
     run_simulated(answer, _points_for_a_month)
+    expect_no_race(
+        run, till, "The till had order-1.", expect=forgotten_in_a_month, faults=["crash"]
+    )
     return "On Dramatiq itself, each order counted once, whatever the crash."
 
 

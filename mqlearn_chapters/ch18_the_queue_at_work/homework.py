@@ -18,8 +18,9 @@ return calls
 """
 
 
-def _in_a_transaction(r: RedisClient, user: str, window: int | None = 60) -> int:
-    return int(r.pipeline().set(user, 0, nx=True, ex=window).incr(user).execute()[1])
+def _in_a_transaction(r: RedisClient, user: str, window: float | None = 60) -> int:
+    milliseconds = window and round(1000 * window)
+    return int(r.pipeline().set(user, 0, nx=True, px=milliseconds).incr(user).execute()[1])
 
 
 def _expires_in_a_second_command(r: RedisClient, user: str) -> int:
@@ -47,12 +48,18 @@ def _counts_first(r: RedisClient, user: str) -> int:
 
 _RIGHT: dict[str, Count] = {
     "counts in a script": lambda r, user: r.eval(_SCRIPT, 1, f"calls:{user}"),
-    "counts in a transaction": _in_a_transaction,
+    "has a window of 59.2 s": lambda r, user: _in_a_transaction(r, user, 59.2),
+    "has a window of 60.8 s": lambda r, user: _in_a_transaction(r, user, 60.8),
 }
 _BROKEN: dict[str, Count] = {
     "allows three calls": lambda r, user: _in_a_transaction(r, user) - 1,
     "allows only one call": lambda r, user: _in_a_transaction(r, user) + 1,
     "has one count for all users": lambda r, user: _in_a_transaction(r, "calls"),
+    "has one window for all users": (
+        lambda r, user: (
+            r.pipeline().hincrby("calls", user).expire("calls", 60, nx=True).execute()[0]
+        )
+    ),
     "never lets a user in again": lambda r, user: _in_a_transaction(r, user, None),
     "has a window of 58 s": lambda r, user: _in_a_transaction(r, user, 58),
     "has a window of 62 s": lambda r, user: _in_a_transaction(r, user, 62),

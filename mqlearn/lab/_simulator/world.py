@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Hashable
+from logging import LogRecord
 from typing import Any, TypeVar
 
 from mqlearn.connection import RedisClient, fake_server, fresh_fakeredis
@@ -28,7 +29,7 @@ class World:
         self.epoch = int(time.time()) if epoch is None else epoch
         self.uptime = int(time.monotonic()) if epoch is None else 5000  # what `monotonic` adds
         self.touches = FootprintBuilder()  # of the step that is being taken
-        self.logged: set[tuple[str, int]] = set()  # the lines of libraries that have logged
+        self.logged: dict[tuple[str, int], LogRecord] = {}  # by libraries, from each line
         self.r = fresh_fakeredis() if r is None else r
         self.server = Server(fake_server(self.r), self.touches)
         self.disk = None if schema is None else DatabaseFile(schema)

@@ -19,7 +19,9 @@ def with_a_counter_for_each_job(app, r, most):
     _requeue(app, most, lambda job, _: r.incr(f"tries:{job.id}"))
 
 
-@wrong("huey-poison", says="should be put back 2 times, and one was put back 1")
+@wrong(
+    "huey-poison", says="a new job for order-1 killed every worker that took it, and was put back 0"
+)
 def counts_by_order(app, r, most):
     _requeue(app, most, lambda job, _: r.incr(job.args[0]))
 
@@ -29,7 +31,7 @@ def _count_in_memory(job, receipt):
     return _in_memory[job.id]
 
 
-@wrong("huey-poison", says="should be put back 2 times, and one was put back 4")
+@wrong("huey-poison", says="A job for order-1 killed every worker that took it, and was put back 3")
 def counts_in_a_variable(app, r, most):
     _requeue(app, most, _count_in_memory)
 
@@ -43,6 +45,13 @@ def throws_the_poison_away(app, r, most):
 @wrong("huey-poison", says="With most=1")
 def ignores_most(app, r, most):
     with_a_counter_for_each_job(app, r, 2)
+
+
+@wrong("huey-poison", says="went back along with newer ones")
+def gives_no_receipt(app, r, most):
+    for message in app.storage.dlq_items():
+        if r.incr(app.deserialize_task(message).id) <= most:
+            app.storage.dlq_requeue()
 
 
 def _rescue(queue, was_a_crash):
@@ -63,8 +72,8 @@ def rescues_everything(queue):
 
 
 @wrong("rq-rescue", says="RuntimeError('AbandonedJobError")
-def looks_for_the_errors_name(queue):
-    return _rescue(queue, lambda text: "AbandonedJobError" in text)
+def looks_for_rqs_words(queue):
+    return _rescue(queue, lambda text: "Abandoned" in text or "stuck" in text)
 
 
 @wrong("rq-rescue", says="died just after LMOVE was not put back")
@@ -108,7 +117,7 @@ def with_one_sorted_set(r, order, points):
                 continue
 
 
-@wrong("points-once", says="never took effect")
+@wrong("points-once", says="never took effect\n")
 def marks_it_first(r, order, points):
     if r.set(f"seen:{order}", 1, nx=True, ex=10 * DAY):
         r.incrby("points", points)
@@ -133,6 +142,21 @@ def remembers_for_31_days(r, order, points):
 def looks_without_watching(r, order, points):
     if not r.exists(f"seen:{order}"):
         r.pipeline().set(f"seen:{order}", 1, ex=10 * DAY).incrby("points", points).execute()
+
+
+@wrong("points-once", says="order-400 came again in 7 days")
+def forgets_all_orders_at_once(r, order, points):
+    script = """if redis.call('SADD', 'seen', ARGV[1]) == 1 then
+      redis.call('INCRBY', 'points', ARGV[2]) redis.call('EXPIRE', 'seen', ARGV[3], 'NX') end"""
+    r.eval(script, 0, order, points, 10 * DAY - 10)
+
+
+@wrong("points-once", says="In this order of steps, after 30 days")
+def expires_the_key_afterwards(r, order, points):
+    script = """if redis.call('SETNX', KEYS[1], 1) == 0 then return 0 end
+    redis.call('INCRBY', 'points', ARGV[1]) return 1"""
+    if r.eval(script, 1, f"seen:{order}", points):
+        r.expire(f"seen:{order}", 10 * DAY)
 
 
 def _risks(late, too_long):

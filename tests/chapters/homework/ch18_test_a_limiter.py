@@ -10,11 +10,11 @@ def is_safe(allow):
     from mqlearn.lab import race_test
 
     def alone(r):
-        seen = [allow("ann"), allow("ann"), allow("bo")]
+        assert allow("ann") and allow("ann")
         time.sleep(59)
-        seen.append(allow("ann"))
+        assert not allow("ann") and allow("bo") and allow("bo")
         time.sleep(2)
-        assert [*seen, allow("ann")] == [True, True, True, False, True]
+        assert allow("ann") and not allow("bo")
 
     def twice(r):
         return allow("ann") + allow("ann")
@@ -33,13 +33,13 @@ def is_safe(allow):
 SOLUTION = is_safe
 
 
-def safe_by(allow, servers=3, faults=("crash",), just_before=59.5):
+def safe_by(allow, servers=3, faults=("crash",), just_before=58.5, later=61.5):
     def in_time(r):
-        assert allow("a") and allow("a") and not allow("a") and allow("b")
+        assert allow("a") and allow("a") and not allow("a")
         time.sleep(just_before)
-        assert not allow("a")
-        time.sleep(60.5 - just_before)
-        assert allow("a")
+        assert not allow("a") and allow("b") and allow("b")
+        time.sleep(later - just_before)
+        assert allow("a") and not allow("b")
 
     def right_number(r, results):
         if len(results) == servers:
@@ -74,9 +74,9 @@ def looks_only_half_way_through(allow):
     return safe_by(allow, just_before=30)
 
 
-@wrong("test-a-limiter", says="rejected a right limiter")
-def trusts_nobody(allow):
-    return False
+@wrong("test-a-limiter", says="rejected a right limiter, which has a window of 60.8 s")
+def is_stricter_than_the_promise(allow):
+    return safe_by(allow, later=60.1)
 
 
 @wrong("test-a-limiter", says="outside a tester")

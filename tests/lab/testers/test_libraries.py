@@ -116,7 +116,12 @@ def test_redis_pys_lock_fails_only_under_a_freeze():
 def test_a_task_that_raises_in_a_library_is_logged_once(caplog):
     report = crash(on_huey(lambda order: 1 / 0))
     assert report.problem.startswith("with no crash at all, order-1 never took effect")
+    assert report.problem.endswith("The library logged ZeroDivisionError('division by zero')")
     assert caplog.text.count("ZeroDivisionError") == 1
+
+
+def test_a_test_with_no_effects_is_told_to_pass_them():
+    assert crash(on_huey(), effects=None).problem.endswith("pass `effects`")
 
 
 def test_no_crash_point_is_left_out_around_an_effect_that_the_test_cannot_see(tmp_path):

@@ -203,7 +203,7 @@ def _log(thread: Thread, original: Any, logger: logging.Logger, record: logging.
         line, logged = (record.pathname, record.lineno), thread.scheduler.world.logged
         if record.levelno < logging.WARNING or line in logged or thread.scheduler.plan.faults:
             return
-        logged.add(line)
+        logged[line] = record
     (thread.scheduler.log or partial(original, logger))(record)
 
 

@@ -40,6 +40,7 @@ class CrashTest:
     effect_variables: Snapshot  # those that it does read: the world outside, which no crash wipes
     resets_variables: bool = False  # if so, each run resets `effect_variables` too
     tries_for_longer: bool = False  # whether an idle worker gets many more tries
+    starts_again_in_a_year: bool = False  # one more worker does, after the last is idle
     library_ids: tuple[str, ...] = ()  # made at import, so each real process would have its own
     luck: float | None = None  # what every random draw gives, after the last crash
 

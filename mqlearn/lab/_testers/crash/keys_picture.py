@@ -23,11 +23,15 @@ def draw_keys(title: str, rows: Sequence[Row]) -> Chart:
     for row in rows:
         stored = row.moment.stored if row.moment else before
         differ = [key for key in before | stored if before.get(key) != stored.get(key)]
-        if row.kind == "fault" or (differ and row.actor and not row.is_bookkeeping):
+        if row.kind in ("fault", "clock"):
+            steps.append((row, stored))
+        elif differ and row.actor and not row.is_bookkeeping:
             steps.append((row, stored))
             changed |= dict.fromkeys(differ)
         before = stored
-    if not steps:
+    while steps and steps[-1][0].kind == "clock":
+        steps.pop()
+    if not changed:
         raise ValueError("this run stored nothing")
     if len(steps) > _MOST_STEPS or len(changed) > _MOST_KEYS:
         raise ValueError(
@@ -59,4 +63,4 @@ def draw_keys(title: str, rows: Sequence[Row]) -> Chart:
 
 
 def _verb(row: Row) -> str:
-    return "CRASH" if row.kind == "fault" else re.split("[ ;(]", row.text)[0]
+    return {"fault": "CRASH", "clock": "later"}.get(row.kind) or re.split("[ ;(]", row.text)[0]

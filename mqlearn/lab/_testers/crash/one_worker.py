@@ -82,7 +82,8 @@ class OneWorker:
             retried, _ = self._run(replace(self.test, **change), run._plan)
             return not retried.lost and not retried.problem
 
-        if comes_back(downtime=A_YEAR):
+        # A longer downtime alone might only have let an idempotency key expire.
+        if comes_back(downtime=A_YEAR) and comes_back(starts_again_in_a_year=True):
             runs[number] = replace(run, _downtime_too_short=self.test.downtime)
         elif run.crashes and (comes_back(luck=0.0) or comes_back(luck=1 - 1e-9)):
             problem = (
@@ -146,13 +147,25 @@ class OneWorker:
     def _trouble_with_no_crash(self, run: CrashRun) -> str | None:
         if all(text.startswith("handle(") for who, text in run.story if who == "step"):
             return f"{run._outcome}, and step sent no command to the `r` that it was given"
-        apart = ". Each process has global variables of its own" * self.test.resets_variables
-        return run._outcome + apart if run.lost else None
+        if not run.lost:
+            return None
+        if errors := [
+            record.exc_info[1] for record in self._world.logged.values() if record.exc_info
+        ]:
+            return f"{run._outcome}. The library logged {self.test.words.quote(errors[0])}"
+        if self.test.variables.has_library_objects:
+            advice = ". If a library calls your task, and not `handle`, pass `effects`"
+            return run._outcome + advice * (not run._counts_effects)
+        apart = ". Each process has global variables of its own"
+        return run._outcome + apart * self.test.resets_variables
 
 
 def _work_through_crashes(execution: CrashExecution) -> None:
     while not execution.run_process(partial(_work, execution)):
         execution.restart_later()
+    if execution.test.starts_again_in_a_year:
+        execution.scheduler.pass_time(A_YEAR, "restart")
+        execution.run_process(partial(_work, execution))
 
 
 def _work(execution: CrashExecution, actor: Thread) -> None:

@@ -72,7 +72,7 @@ class CrashRun:
 
         return draw_story(title or shorten(self.summary, 150), self._story)
 
-    def plot_keys(self, title: str = "The keys that a job passes through") -> "Chart":
+    def plot_keys(self, title: str = "What is in Redis, step by step") -> "Chart":
         """Draw which keys exist after each step that changes one, apart from bookkeeping."""
         from mqlearn.lab._testers.crash.keys_picture import draw_keys
 
