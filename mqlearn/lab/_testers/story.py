@@ -32,8 +32,8 @@ class Row(NamedTuple):
     mark: int = 0  # 1 and 2 are the steps that conflict
     label: str = ""  # what goes in front of it, in a story with one column
     matters: bool = False  # it is shown even from the middle of a long story
-    moment: Moment | None = None
     is_bookkeeping: bool = False  # a library's command, which has no part in what went wrong
+    moment: Moment | None = None
 
     @property
     def marked_text(self) -> str:
