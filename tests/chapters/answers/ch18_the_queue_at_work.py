@@ -2,7 +2,7 @@ import time
 
 import redis
 
-from tests.chapters.answers import right, wrong
+from tests.chapters.answers import right, right_too, wrong
 
 DAY = 24 * 3600
 _in_memory = {}
@@ -183,3 +183,18 @@ def fears_the_timeout_after_an_early_ack(settings, seconds):
 def knows_no_default(settings, seconds):
     late = settings.get("task_acks_late")
     return _risks(late, late and seconds > _timeout(settings, float("inf")))
+
+
+KEEP = 'r.eval(script, 2, f"seen:{order}", "points", points, 10 * 24'
+CHANGES = {10: (9, 11, 20), 24: (23, 25, 48), 3600: (3599, 3601, 7200)}
+right_too(
+    "points-once",
+    "It still keeps the key for 7 to 30 days.",
+    *(f"{old} -> {new}: {KEEP}" for old, news in CHANGES.items() for new in news),
+)
+right_too(
+    "points-once",
+    "Nobody reads the key's value.",
+    *(f"1 -> {n}: if redis.call('SET', KEYS[1], 1, 'NX', 'EX', ARGV[2]) then" for n in (0, 2)),
+)
+right_too("celery-risks", "They differ only at one exact length.", "> -> >=: if seconds > timeout:")

@@ -1,7 +1,7 @@
 import time
 
 from mqlearn.lab import race_test
-from tests.chapters.answers import right, wrong
+from tests.chapters.answers import right, right_too, wrong
 
 
 def is_safe(allow):
@@ -82,3 +82,12 @@ def is_stricter_than_the_promise(allow):
 @wrong("test-a-limiter", says="outside a tester")
 def calls_it_directly(allow):
     return allow("ann")
+
+
+right_too(
+    "test-a-limiter",
+    "It still looks after the window has ended.",
+    "2 -> 3: time.sleep(2)",
+    "61 -> 62: time.sleep(61)",
+    "61 -> 122: time.sleep(61)",
+)
