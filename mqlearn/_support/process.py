@@ -1,6 +1,7 @@
 """A child process, and a temporary folder, that cannot outlive this process."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+# The variables that a new Python needs, and that hold no secret and no server's address.
+HARMLESS_VARIABLE = re.compile(
+    r"PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|MPLCONFIGDIR|LD_LIBRARY_PATH|PYTHON(HOME|UTF8|USERBASE)"
+    r"|SYSTEMROOT|COMSPEC|PATHEXT|TE?MP|USERPROFILE|(LOCAL)?APPDATA"  # what Windows needs
+)
 _PROCESS_WATCHDOG = str(Path(__file__).with_name("process_watchdog.py"))
 _FOLDER_WATCHDOG = str(Path(__file__).with_name("folder_watchdog.py"))
 

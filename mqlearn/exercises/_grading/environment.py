@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-_HARMLESS = re.compile(
-    r"PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|MPLCONFIGDIR|LD_LIBRARY_PATH|PYTHON(HOME|UTF8|USERBASE)"
-    r"|SYSTEMROOT|COMSPEC|PATHEXT|TE?MP|USERPROFILE|(LOCAL)?APPDATA"  # what Windows needs
-)
+from mqlearn._support.process import HARMLESS_VARIABLE
+
 _USUAL_PORTS = ["6379", "26379"]
 
 
 def students_environment() -> AbstractContextManager[Any]:
     """Change this process's own variables, so that whatever it starts gets only the new ones."""
-    kept = {name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)}
+    kept = {name: value for name, value in os.environ.items() if HARMLESS_VARIABLE.fullmatch(name)}
     # pip and uv install into the Python that these name. `true` is a program that does nothing.
     no_python = shutil.which("true") or os.devnull
     no_installs = {"PIP_PYTHON": no_python, "UV_PYTHON": no_python}

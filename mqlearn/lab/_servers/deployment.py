@@ -9,14 +9,12 @@ from contextlib import ExitStack
 from typing import Self
 
 from mqlearn._support.background import wait_until
-from mqlearn._support.process import ChildProcess, temporary_folder
+from mqlearn._support.process import HARMLESS_VARIABLE, ChildProcess, temporary_folder
 from mqlearn._support.server import HOW_TO_INSTALL, RedisServer
 from mqlearn.reliable import Broker, Client
 
 SKIPPED = f"Skipped: this cell needs redis-server, which is not installed. {HOW_TO_INSTALL}"
 _TIMEOUT = 60
-# Any other variable may steer a library to a server that is not ours, as CELERY_BROKER_URL does.
-_FOR_PYTHON = ("PATH", "PYTHON", "HOME", "LANG", "LC_", "LD_", "TMP", "TEMP", "SYSTEMROOT")
 
 
 def server_installed() -> bool:
@@ -79,7 +77,9 @@ class Deployment:
         if len(words) < 2 or words[0] not in ("mqlearn", "python"):
             raise ValueError(f"expected a command such as 'mqlearn stats', not {command!r}")
         if words[0] == "python":
-            kept = {name: text for name, text in os.environ.items() if name.startswith(_FOR_PYTHON)}
+            # Any other may steer a library to a server that is not ours, as CELERY_BROKER_URL does.
+            names = [n for n in os.environ if HARMLESS_VARIABLE.fullmatch(n) or n == "PYTHONPATH"]
+            kept = {name: os.environ[name] for name in names}
             return self._python(words[1:], kept | {"REDIS_URL": self.redis.url})
         ready = self.folder / f".ready-{uuid.uuid4().hex}"
         words[2:2] = ["--url", self.redis.url]
