@@ -37,6 +37,7 @@ def record(execution: CrashExecution, replay: Callable[[], CrashRun]) -> CrashRu
     return CrashRun(
         crashes=tuple(_where(event, words) for event in execution.crashes),
         counts=execution.counts,
+        story=tuple((row.label.replace("CRASH", "crash"), row.text) for row in rows),
         _rows=tuple(rows),
         problem=execution.problem,
         _error=execution.error,

@@ -22,6 +22,7 @@ class CrashRun:
 
     crashes: tuple[str, ...]
     counts: dict[str, int]
+    story: tuple[tuple[str, str], ...]
     problem: str | None
     _error: BaseException | None = field(compare=False)
     _found_in: dict[str, list[str]] = field(compare=False)
@@ -33,18 +34,13 @@ class CrashRun:
     _replay: Callable[[], "CrashRun"] = field(compare=False)
     _workers: int
     _columns: Story | None  # how a run with two workers is told
-    _rows: tuple[Row, ...]
+    _rows: tuple[Row, ...] = field(compare=False)  # one for each line of `story`
     _has_threads: bool
     _has_deadlines: bool
     _cut_short: bool = False  # not a run at all: it only says why the search ended
     _downtime_too_short: float | None = (
         None  # the `downtime`, if a longer one would have lost nothing
     )
-
-    @property
-    def story(self) -> tuple[tuple[str, str], ...]:
-        """What happened, as (who, what) pairs, with no bookkeeping folded."""
-        return tuple((row.label.replace("CRASH", "crash"), row.text) for row in self._rows)
 
     @property
     def lost(self) -> list[str]:

@@ -188,7 +188,9 @@ class TwoWorkers:
 
     def _no_verdict(self, problem: str) -> CrashRun:
         run = self._earlier[0]
-        return replace(run, counts={}, _rows=(), problem=problem, _workers=2, _cut_short=True)
+        return replace(
+            run, counts={}, story=(), _rows=(), problem=problem, _workers=2, _cut_short=True
+        )
 
 
 def _new_variables(execution: CrashExecution) -> list[Snapshot]:
