@@ -117,9 +117,12 @@ class Trace:
         """Return the most jobs that were waiting at one time."""
         return max(depth_over_time(self._stays())[1])
 
-    def timeline(self, title: str = "Who ran which job, and when") -> Chart:
-        """Draw a lane for each worker, with a bar for each job."""
-        return plot_timelines(title, {"": self})
+    def timeline(self, title: str = "Who ran which job, and when", by_job: bool = False) -> Chart:
+        """Draw a lane for each worker, or with `by_job` for each job, and a bar for each run."""
+        stays = self._stays()
+        for stay in stays if by_job else ():
+            stay.place = str(stay.job)
+        return plots.timelines(title, {"": stays})
 
     def plot_depth(self, title: str = "Jobs waiting over time") -> Chart:
         """Draw the number of waiting jobs over time, with a line for each queue."""
