@@ -13,7 +13,13 @@ from mqlearn._support.output import limited_output
 from mqlearn._support.time_limit import stack_at, stack_of, stop_threads
 from mqlearn.connection import scratch_redis
 from mqlearn.exercises._exercise import Exercise, Run
-from mqlearn.exercises._explain import blame_the_global, explain_error, explain_overrun, lua_advice
+from mqlearn.exercises._explain import (
+    blame_the_global,
+    explain_error,
+    explain_overrun,
+    lua_advice,
+    reload_advice,
+)
 from mqlearn.exercises._globals import functions_of, watch_global_clients
 from mqlearn.exercises._ids import ADDED, find
 from mqlearn.exercises._progress import ProgressError, record_solved
@@ -34,6 +40,8 @@ def check(exercise: str | Exercise, answer: Any, *, time_limit: float | None = N
     if time_limit is not None:
         found = dataclasses.replace(found, time_limit=time_limit)
     verdict = try_answer(found, answer, teachers_own=added or not isinstance(exercise, str))
+    if not verdict.passed and (advice := reload_advice(answer)):
+        verdict = Verdict(found.id, NO_VERDICT, advice)  # it would quote lines that never ran
     if verdict.passed and (added or isinstance(exercise, str)):
         try:
             record_solved(found.id)

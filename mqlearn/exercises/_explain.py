@@ -1,9 +1,15 @@
 """Put what went wrong with an answer into words, and point at the learner's line."""
 
+import inspect
+import sys
 import traceback
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
 from typing import Any
 
-from mqlearn._support.frames import own_frames
+from mqlearn._support.frames import is_own, own_frames
 from mqlearn._support.lua_errors import (
     advice_on,
     explain_script_error,
@@ -47,6 +53,34 @@ def lua_advice(answer: Any, said: str) -> list[str]:
         s for f in functions_of(answer) for _, s in scripts_in(f.__code__, f.__globals__, {})
     ]
     return advice_on(scripts, said)
+
+
+def reload_advice(answer: Any) -> str:
+    """If the answer's file has changed since it was imported, say how to load the new code."""
+    for function in functions_of(answer):
+        module, code = sys.modules.get(function.__module__), function.__code__
+        loader = getattr(module, "__loader__", None)
+        if type(loader) is not SourceFileLoader or not is_own(code.co_filename):
+            continue
+        try:
+            saved = compile(Path(loader.path).read_bytes(), loader.path, "exec", dont_inherit=True)
+        except (OSError, SyntaxError, ValueError):
+            continue
+        in_use = [f.__code__ for f in [function, *vars(module).values()] if inspect.isfunction(f)]
+        if not {c for c in in_use if c.co_filename == loader.path} <= set(_code_in(saved)):
+            return (
+                f"{Path(loader.path).name} has changed since it was imported, and Python still has "
+                f"the old code. Run `import importlib, {loader.name}; importlib.reload("
+                f"{loader.name})`, and import your answer again. Or restart the kernel."
+            )
+    return ""
+
+
+def _code_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_in(constant)
 
 
 def _cannot_tell(why: object) -> str:
