@@ -19,6 +19,12 @@ def course_around(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if (f / RECORD).is_file()), None)
 
 
+def course_inside(folder: Path) -> Path | None:
+    """Return the course folder that is directly inside `folder`, if there is just one."""
+    courses = [record.parent.resolve() for record in folder.glob(f"*/{RECORD}")]
+    return courses[0] if len(courses) == 1 else None
+
+
 def shadow_warnings(folder: Path) -> list[str]:
     """Name each file in `folder` that Python could import in place of a library."""
     taken = _LIBRARIES | sys.stdlib_module_names

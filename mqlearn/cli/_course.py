@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 
 from mqlearn._support.course_folder import QUEUE_FILE, shadow_warnings
-from mqlearn.cli._folder import DEFAULT_FOLDER, copy_course, default_folder
+from mqlearn.cli._folder import DEFAULT_FOLDER, copy_course, default_folder, where_to_go_on
 
-_FIRST_PAGE = "00-start-here.ipynb"
 _COURSE_EXTRA = ("jupyterlab", "ipywidgets", "httpx", "bs4")
 _folder_argument = click.argument(
     "folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path)
@@ -54,13 +53,13 @@ def require_the_course_extra(*modules: str) -> None:
 def lab(
     folder: Path | None, copy_only: bool, no_browser: bool, port: int | None, allow_root: bool
 ) -> None:
-    """Copy the course into DIR and open it in JupyterLab. Your files are never overwritten."""
+    """Copy the course into DIR and open it where you stopped. Your files are never overwritten."""
     folder = (folder or default_folder()).expanduser().resolve()
     _copy(folder)
     if copy_only:
         return
     require_the_course_extra(*_COURSE_EXTRA)
-    options = [f"--LabApp.default_url=/lab/tree/{_FIRST_PAGE}", "--ip=127.0.0.1"]
+    options = [f"--LabApp.default_url=/lab/tree/{where_to_go_on(folder)}", "--ip=127.0.0.1"]
     options += [f"--ServerApp.root_dir={folder}"]
     options += ["--no-browser"] * no_browser + ["--allow-root"] * allow_root
     options += [] if port is None else [f"--port={port}"]
@@ -114,7 +113,7 @@ def progress(folder: Path | None, module: Path | None) -> None:
     report = _progress.progress(course)
     if report.problem:
         raise click.ClickException(report.problem)
-    click.echo(report)
+    click.echo(report._in_a_terminal(course))
 
 
 COMMANDS = [lab, progress]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from mqlearn._support.shipped import shipped
 from mqlearn.cli._pages import MOVED_PAGES, learners_doc, learners_notebook, pointer_to
 
 DEFAULT_FOLDER = "mqlearn-course"
+_HAS_RUN = re.compile(rb'"execution_count": ?\d')
 
 
 @dataclass
@@ -40,6 +42,17 @@ def default_folder() -> Path:
     if Path(DEFAULT_FOLDER, RECORD).exists() and not Path(RECORD).exists():
         return Path(DEFAULT_FOLDER)
     return course_around(Path()) or Path(DEFAULT_FOLDER)
+
+
+def where_to_go_on(folder: Path) -> str:
+    """Name the notebook that was run and saved last, or the next one if that is finished."""
+    copies = [folder / source.name for source in shipped_notebooks()]
+    run = [copy for copy in copies if copy.is_file() and _HAS_RUN.search(copy.read_bytes())]
+    last = max(run, key=lambda copy: copy.stat().st_mtime, default=copies[0])
+    # Imported here because it loads the simulator, which a plain copy does without.
+    from mqlearn.exercises import progress
+
+    return progress(folder)._go_on_from(last.name)
 
 
 def shipped_notebooks() -> list[Path]:

@@ -4,14 +4,14 @@ import json
 import stat
 import threading
 import uuid
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mqlearn._support.catalog import stages
-from mqlearn._support.course_folder import course_around
-from mqlearn._support.notebook import ShownAtOnce, shell
+from mqlearn._support.course_folder import course_around, course_inside
+from mqlearn._support.notebook import shell
 from mqlearn.exercises._ids import ADDED, by_chapter
+from mqlearn.exercises._progress_report import Progress
 
 FILE_NAME = "mqlearn-progress.json"
 _VERSION = 1
@@ -21,46 +21,6 @@ _imported_in = Path().resolve()
 
 class ProgressError(Exception):
     """The file cannot be read or written. It has been left as it was."""
-
-
-@dataclass(frozen=True, repr=False)
-class Progress(ShownAtOnce):
-    """`chapters` is `{chapter: {exercise id: solved}}`. `problem` is why the file was not read.
-
-    `stages` is `{stage id: passed}`, for the learner's own queue. `added` is `{exercise id:
-    solved}`, for a teacher's own exercises.
-    """
-
-    chapters: dict[int, dict[str, bool]]
-    problem: str | None = None
-    stages: dict[str, bool] = field(default_factory=dict)
-    added: dict[str, bool] = field(default_factory=dict)
-
-    @property
-    def solved(self) -> list[str]:
-        groups = [*self.chapters.values(), self.added]
-        return [id for group in groups for id, done in group.items() if done]
-
-    def __repr__(self) -> str:
-        if self.problem:
-            return f"Your progress cannot be shown: {self.problem}"
-        groups = {f"Chapter {number:>2}": chapter for number, chapter in self.chapters.items()}
-        groups |= {"Added": self.added} if self.added else {}
-        lines = [f"{len(self.solved)} of {sum(map(len, groups.values()))} exercises solved"]
-        for name, group in groups.items():
-            count = f"{sum(group.values())}/{len(group)}"
-            lines.append(f"{name:10}  {count}  {'  '.join(_marks(group))}")
-        lines += [
-            "",
-            f"Your own queue: {sum(self.stages.values())} of {len(stages())} stages passed",
-        ]
-        for stage, mark in zip(stages(), _marks(self.stages), strict=False):
-            lines.append(f"Stage {stage.number:>4}  {mark:21}after chapter {stage.chapter}")
-        return "\n".join(lines)
-
-
-def _marks(passed: dict[str, bool]) -> list[str]:
-    return [f"[{'x' if done else ' '}] {id}" for id, done in passed.items()]
 
 
 def progress(folder: str | Path = ".") -> Progress:
@@ -75,7 +35,8 @@ def progress(folder: str | Path = ".") -> Progress:
         solved, problem = [], str(error)
     chapters = {n: {e.id: e.id in solved for e in exercises} for n, exercises in by_chapter()}
     passed = {stage.id: stage.id in solved for stage in stages()}
-    report = Progress(chapters, problem, passed, {e.id: e.id in solved for e in ADDED.values()})
+    added = {e.id: e.id in solved for e in ADDED.values()}
+    report = Progress(chapters, problem, passed, added, tuple(solved))
     report._ipython_display_()
     return report
 
@@ -89,8 +50,12 @@ def own_folder() -> Path:
     """Return where this program keeps its progress, wherever `os.chdir` has taken it since."""
     if notebook := shell():
         start = Path(notebook.starting_dir)
-        return progress_folder_of(start) or course_around(Path()) or start
-    return progress_folder_of(Path()) or course_around(_imported_in) or Path()
+        # VS Code starts a kernel in whichever folder it has open, and says where the notebook is.
+        file = Path(notebook.user_ns.get("__vsc_ipynb_file__", start))
+        found = progress_folder_of(start) or course_around(file) or course_around(Path())
+        return found or course_inside(start) or start
+    here = Path()
+    return progress_folder_of(here) or course_around(_imported_in) or course_inside(here) or here
 
 
 def record_solved(exercise_id: str, folder: Path | None = None) -> None:

@@ -33,6 +33,7 @@ class StageVerdict(Verdict):
     stage: int = 0
     _borrowed: bool = False  # it passed, but one of mqlearn's own queues did the work
     _story: Story | None = None  # `message` ends with it
+    file: Path | None = None  # the one that was checked
 
     @property
     def _heading(self) -> str:
@@ -77,7 +78,10 @@ def check_stage(stage: int | str | None = None, file: str | Path | None = None) 
     last = None if stage is None else find_stage(stage)
     path = own_folder() / QUEUE_FILE if file is None else Path(file).expanduser()
     if file is None and not path.exists():
-        advice = f"There is no {QUEUE_FILE} here. `mqlearn lab` puts one in your course folder."
+        advice = (
+            f"There is no {QUEUE_FILE} in {path.parent.resolve()}. `mqlearn lab` puts one in your "
+            "course folder. If yours is elsewhere, pass it as `file=`."
+        )
         verdicts: Iterator[Verdict] = iter(
             [StageVerdict(stages()[0].id, NOT_ATTEMPTED, advice, stage=1)]
         )
@@ -99,6 +103,7 @@ def check_file(
     untouched = bool(course) and is_a_model(file)
     with closing(judge.verdicts(file, wanted, pictures=not in_a_terminal)) as verdicts:
         for stage, verdict in zip(wanted, verdicts, strict=True):
+            verdict.file = file
             borrowed |= verdict._borrowed
             verdict._borrowed = verdict.passed and borrowed
             if verdict._borrowed:

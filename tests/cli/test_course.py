@@ -1,15 +1,16 @@
 import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import pytest
 from click.testing import CliRunner
 
 from mqlearn.cli import _course, _folder, main
 from mqlearn.exercises import check, progress
+from mqlearn.exercises._progress import record_solved
 
 COURSE = Path("mqlearn-course")
 
@@ -96,10 +97,36 @@ def test_progress_prints_what_a_notebook_shows(monkeypatch):
     with monkeypatch.context() as inside:
         inside.chdir(COURSE)
         check("warm-up", sum)
-        expected = f"{progress()}\n"
-        assert mqlearn("progress").output == expected
-    assert mqlearn("progress").output == mqlearn("progress", str(COURSE)).output == expected
-    assert expected.startswith("1 of ")
+        first, *rest = str(progress()).splitlines()
+        expected = [first, f'To open the course: mqlearn lab "{Path.cwd()}"', *rest]
+        assert mqlearn("progress").output.splitlines() == expected
+    for arguments in ([], [str(COURSE)]):
+        assert mqlearn("progress", *arguments).output.splitlines() == expected
+    assert expected[3].startswith("1 of ")
+
+
+def test_lab_opens_where_the_learner_stopped(monkeypatch):
+    def save(chapter, when, run=True):
+        (copy,) = COURSE.glob(f"{chapter:02}-*")
+        if run:
+            copy.write_bytes(copy.read_bytes().replace(b'count": null', b'count": 1', 1))
+        os.utime(copy, (when, when))
+
+    def opens():
+        return int(_folder.where_to_go_on(COURSE)[:2])
+
+    mqlearn("lab", "--copy-only")
+    assert opens() == 0
+    save(0, when=100)
+    assert opens() == 0
+    record_solved("warm-up", COURSE)
+    assert opens() == 1
+    save(7, when=200)
+    save(3, when=300)
+    save(12, when=400, run=False)  # as when an upgrade has just added it
+    assert opens() == 3
+    (COURSE / "mqlearn-progress.json").write_text("{")
+    assert opens() == 3
 
 
 def test_progress_names_a_problem():
@@ -115,21 +142,7 @@ def test_progress_says_when_there_is_no_course(monkeypatch):
         assert (result.exit_code, "there is no course in" in result.output) == (1, True)
     mqlearn("lab", "--copy-only")
     monkeypatch.chdir(COURSE / "docs")
-    assert mqlearn("progress").output.startswith("0 of ")
-
-
-def test_the_copy_has_no_outputs_but_the_diagrams_the_briefs_and_the_server_cells():
-    mqlearn("lab", "--copy-only")
-    for source in _folder.shipped_notebooks():
-        copy = nbformat.read(COURSE / source.name, 4)
-        nbformat.validate(copy)
-        for ours, theirs in zip(nbformat.read(source, 4).cells, copy.cells, strict=True):
-            if ours.cell_type == "code":
-                is_diagram = any("Diagram: " in str(output) for output in ours.outputs)
-                is_a_brief = ours.source.startswith("brief(")
-                kept = is_diagram or is_a_brief or "if server_installed():" in ours.source
-                assert len(theirs.outputs) == kept * len(ours.outputs)
-                assert (theirs.source, theirs.execution_count) == (ours.source, None)
+    assert mqlearn("progress").output.startswith("Next: the exercise warm-up")
 
 
 def test_every_link_in_the_copy_leads_to_a_file_in_it():

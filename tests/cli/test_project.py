@@ -40,7 +40,7 @@ def test_lab_adds_the_starter_to_an_old_folder_and_never_replaces_it(course):
 def test_check_stops_at_the_first_stage_that_does_not_pass(course):
     assert "kept as myqueue_old_1.py" in mqlearn("model", "2", "--start").output
     assert "earns no tick" in mqlearn("check", "--stage=1").output
-    assert "Your own queue: 0 of" in mqlearn("progress").output
+    assert "and 0 of" in mqlearn("progress").output
     MINE.write_text(as_ones_own(solution(2)), encoding="utf-8")
     result = mqlearn("check", "--json")
     entries = json.loads(result.output)
@@ -52,7 +52,7 @@ def test_check_stops_at_the_first_stage_that_does_not_pass(course):
         [3, "many-workers", "failed"],
     ]
     assert "(1) LRANGE jobs" in entries[-1]["message"]
-    assert f"Your own queue: 2 of {len(stages())} stages passed" in mqlearn("progress").output
+    assert f"and 2 of {len(stages())} stages" in mqlearn("progress").output
 
 
 def test_check_stops_at_the_stage_that_is_asked_for_and_notes_nothing_outside_a_course():

@@ -6,6 +6,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from mqlearn.cli._folder import copy_course
 from mqlearn.exercises import progress
 
 SET_UP = """
@@ -77,6 +78,43 @@ def test_progress_stays_beside_the_notebook(copied_by_us):
     *_, shown = run("import os; os.chdir('data')", SET_UP, "check('warm-up', sum)\nprogress()")
     assert "1 of " in shown
     assert (progress().solved, list(Path("data").iterdir())) == (["warm-up"], [])
+
+
+@pytest.mark.parametrize("course", ["course", "term/week-1"])
+def test_a_kernel_that_starts_above_the_course_finds_it(course):
+    copy_course(Path(course))
+    notebook = str(Path(course, "01-client-broker-worker.ipynb").resolve())
+    *_, shown = run(
+        f"__vsc_ipynb_file__ = {notebook!r}" if "/" in course else "pass",
+        "from mqlearn.exercises import check, check_stage, progress, start_from",
+        "check('warm-up', sum)\nstart_from(1)\ncheck_stage(1)\nprogress()",
+    )
+    assert "first-job: passed" in shown
+    assert "1 of " in shown
+    assert [file.parent for file in Path().rglob("myqueue.py")] == [Path(course)]
+    assert progress(course).solved == ["warm-up"]
+
+
+def test_with_no_course_the_folder_that_was_searched_is_named():
+    (shown,) = run("from mqlearn.exercises import check_stage\ncheck_stage(1)")
+    assert f"There is no myqueue.py in {Path.cwd()}." in shown
+
+
+def test_an_answer_that_was_mended_after_its_import_must_be_reloaded():
+    Path("mine.py").write_text("def total(prices):\n    return add(prices)\n")
+    checking = "from mine import total\ncheck('warm-up', total)"
+    mend = "open('mine.py', 'w').write('def total(prices):\\n    return sum(prices)  # mended')"
+    _, wrong, _, stale, reloaded = run(
+        SET_UP,
+        checking,
+        mend,
+        checking,
+        f"import importlib, mine; importlib.reload(mine)\n{checking}",
+    )
+    assert ("NameError" in wrong, "reload" in wrong) == (True, False)
+    assert "`import importlib, mine; importlib.reload(mine)`" in stale
+    assert "NameError" not in stale
+    assert "warm-up: passed" in reloaded
 
 
 @pytest.mark.parametrize("name", ["redis.py", "queue.py"])

@@ -82,7 +82,7 @@ for exercise in SOLVED.values():
 def test_every_solution_passes_and_is_noted_in_a_folder_with_accents():
     assert FOLDER in python("-m", "mqlearn", "lab", FOLDER, "--copy-only")
     python("-c", SOLVE_EVERYTHING, cwd=Path(FOLDER, "docs"))
-    assert re.match(r"(\d+) of \1 exercises solved", python("-m", "mqlearn", "progress", FOLDER))
+    assert re.search(r"\b(\d+) of \1 exercises", python("-m", "mqlearn", "progress", FOLDER))
     assert "→" in Path(FOLDER, NOTEBOOKS[0].name).read_text(encoding="utf-8")
 
 

@@ -51,7 +51,7 @@ def test_it_works_in_check_hint_and_progress():
 
     Path("shop_exercises.py").write_text(MODULE)
     command = [sys.executable, "-m", "mqlearn", "progress", "--exercises", "shop_exercises.py"]
-    assert "Added       1/1  [x] safe-take" in subprocess.check_output(command, text=True)
+    assert "Added         1/1\n" in subprocess.check_output(command, text=True)
 
 
 def test_it_is_graded_by_the_teachers_copy(monkeypatch):

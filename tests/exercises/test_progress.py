@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mqlearn.exercises import check, progress
+from mqlearn.exercises import catalog, check, progress
 
 FILE = Path("mqlearn-progress.json")
 VERSION_1 = '{\n  "version": 1,\n  "solved": [\n    "fifo-send"\n  ]\n}\n'
@@ -15,7 +15,7 @@ def test_only_passes_are_noted_and_a_later_failure_takes_none_away():
     check("warm-up", sum)
     check("warm-up", max)
     assert progress().solved == ["warm-up"]
-    assert "Chapter  0  1/1  [x] warm-up" in str(progress())
+    assert "Chapter  0    1/1\n" in str(progress())
     assert [path.name for path in Path().iterdir()] == [FILE.name]
 
 
@@ -83,3 +83,28 @@ def test_progress_stays_with_the_course_after_a_chdir(elsewhere, tmp_path, monke
     check("warm-up", sum)
     assert progress().solved == progress(course / "data").solved == ["warm-up", "fifo-send"]
     assert list(tmp_path.rglob(FILE.name)) == [course / FILE]
+
+
+def after_passing(*ids):
+    FILE.write_text(json.dumps({"version": 1, "solved": ids}))
+    return str(progress()).splitlines()
+
+
+def test_it_opens_with_the_first_thing_left_after_the_latest_pass():
+    assert after_passing()[0] == "Next: the exercise warm-up, in 00-start-here.ipynb"
+    *first, homework = progress().chapters[1]
+    assert after_passing("warm-up")[0].startswith(f"Next: the exercise {first[0]}, in 01-")
+    assert after_passing(*first)[0].startswith("Next: stage 1 of your own queue, in 01-")
+    assert ", in 02-" in after_passing(*first, "first-job")[0]
+    assert ", in 07-" in after_passing("warm-up", next(iter(progress().chapters[7])))[0]
+    everything = [*catalog(), *progress().stages]
+    assert after_passing(*everything)[0].startswith("Nothing is left")
+    everything.remove(homework)
+    assert after_passing(*everything)[0].startswith(f"Next: the homework {homework}, in 01-")
+
+
+def test_a_chapter_has_one_line_which_names_what_is_left_once_it_is_begun():
+    lines = [line for line in after_passing("fifo-send", "first-job") if line.startswith("Chapter")]
+    assert len(lines) == len(progress().chapters)
+    assert "[x] stage 1  left: drain-the-queue, " in lines[1]
+    assert lines[2].endswith("[ ] stage 3")

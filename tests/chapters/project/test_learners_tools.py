@@ -68,7 +68,7 @@ def test_the_starter_is_not_attempted_and_each_check_reads_the_file_anew():
     assert "till: (1) LRANGE jobs" in verdict.chart.alt
     assert verdict.chart.get_suptitle().startswith("A promise broke: order-1 was sent once and ran")
     assert passed() == ["first-job", "named-tasks"]
-    assert re.search(r"2 of \d+ stages passed\n.*\[x\] first-job.*chapter 1", repr(progress()))
+    assert re.search(r"Chapter  2 .*\[x\] stage 2  \[ \] stage 3", repr(progress()))
     assert progress().solved == []
 
 
