@@ -1,13 +1,15 @@
-"""Halve and double a chapter's numbers, one at a time, and print what its cells then show.
+"""Change a chapter's numbers, one at a time, and print what its cells then show.
 
     python -m tests.course.sweep [--full] [CHAPTER ...]
 
-It takes the numbers named in capitals. `--full` adds every keyword argument and default.
+Each number that is named in capitals is set to zero, to half, to twice and to ten times as much.
+`--full` also halves and doubles every keyword argument and default.
 """
 
 import argparse
 import ast
 import faulthandler
+import re
 import sys
 import time
 import traceback
@@ -41,7 +43,8 @@ def numbers_in(source, full):
 def variants(source, full):
     for name, node in numbers_in(source, full):
         half = node.value // 2 if isinstance(node.value, int) else node.value / 2
-        for value in filter(None, [half, 2 * node.value]):  # half of one worker is no change to try
+        values = [half, 2 * node.value] if half else [2 * node.value]
+        for value in [0, *values, 10 * node.value] if name[0].isupper() else values:
             lines = source.split("\n")
             line = lines[node.lineno - 1]
             lines[node.lineno - 1] = (
@@ -58,8 +61,11 @@ def run_watched(source, names):
         faulthandler.cancel_dump_traceback_later()
 
 
-def says_why(error):
-    """Whether the cell itself refused the number, in one line."""
+def says_why(error, change):
+    """Whether the number was refused in one line. A named number must be named there too."""
+    if change[0].isupper():
+        name = re.match(r"\w+", change)[0]
+        return isinstance(error, AssertionError) and name in str(error) and "\n" not in str(error)
     raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
     by_a_check = isinstance(error, ValueError) and raised_in != "<cell>" and "must be" in str(error)
     return by_a_check or (isinstance(error, AssertionError) and len(str(error).splitlines()) == 1)
@@ -94,7 +100,7 @@ def sweep(chapter, full):
                         changed -= cell.binds
             except Exception as error:
                 print(f"    {type(error).__name__}: {error}")
-                if not says_why(error):
+                if not says_why(error, change):
                     faults.append(f"Chapter {chapter}, {change}: {error!r}")
             print(f"    ({time.monotonic() - began:.1f} s)")
     return tried, faults

@@ -33,7 +33,7 @@ def test_the_cells_that_earn_marks_are_tagged(chapter):
         tagged = [cell for cell in cells if tag in cell.metadata.get("tags", [])]
         return [re.search(r'check\w*\("(.+?)"', cell.source)[1] for cell in tagged]
 
-    assert sorted(ids("exercise")) == sorted(e.id for e in dict(by_chapter())[chapter])
+    assert ids("exercise") == [e.id for e in dict(by_chapter())[chapter]]  # as `progress` goes on
     assert ids("homework") == [e.id for number, e in HOMEWORK.items() if number == chapter]
     assert ids("stage") == [stage.id for stage in stages() if stage.chapter == chapter]
 
@@ -51,6 +51,18 @@ def test_a_chapter_is_a_deck_that_holds_back_each_answer(chapter):
         assert slide.select(".jp-OutputArea") == slide.select(".fragment .jp-OutputArea") != []
     for part in deck.select("section > section, .fragment"):
         assert len(part.find_all("aside", recursive=False)) <= 1  # reveal.js shows only the first
+
+
+@pytest.mark.parametrize("chapter", range(1, len(NOTEBOOKS)))
+def test_a_chapter_closes_with_questions_whose_answers_are_folded(chapter):
+    sources = [cell.source for cell in nbformat.read(NOTEBOOKS[chapter], 4).cells]
+    (questions,) = [source for source in sources if source.startswith("## Recall")]
+    answers = sources[sources.index(questions) + 1]
+    numbers = [re.findall(r"^\d\. ", text, re.M) for text in (questions, answers)]
+    assert numbers[0] == numbers[1]
+    assert len(numbers[0]) in (3, 4)
+    assert answers.startswith("<details>")
+    assert chapter == 1 or re.search(r"[Cc]hapters? \d", questions)
 
 
 def test_the_term_plan_sets_all_the_homework_and_skips_no_stage_for_100_points(needs_redis_server):

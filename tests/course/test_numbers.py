@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -18,7 +19,7 @@ WITH_NUMBERS = [
 
 
 @pytest.mark.parametrize("chapter", with_a_sample(WITH_NUMBERS, always=[1]))
-def test_each_named_number_can_be_halved_and_doubled(chapter):
+def test_each_named_number_can_go_from_zero_to_ten_times_as_much(chapter):
     command = [sys.executable, "-m", "tests.course.sweep", str(chapter)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -27,22 +28,21 @@ def test_each_named_number_can_be_halved_and_doubled(chapter):
 def test_the_sweep_changes_numbers_and_tells_a_refusal_from_a_fault():
     changed = dict(variants('A = 4\nB = {"x": 0.5}\nf(size=3, c=A)', full=True))
     assert list(changed) == [
-        "A = 2",
-        "A = 8",
-        "B['x'] = 0.25",
-        "B['x'] = 1.0",
-        "size = 1",
-        "size = 6",
+        *(f"A = {value}" for value in [0, 2, 8, 40]),
+        *(f"B['x'] = {value}" for value in [0, 0.25, 1.0, 5.0]),
+        *(f"size = {value}" for value in [1, 6]),
     ]
     assert changed["size = 6"].endswith("f(size=6, c=A)")
-    for source, refusal in [
-        ("assert 0, 'Too few.'", True),
-        ("assert 0", False),
-        ("(a,) = []", False),
+    for change, source, refusal in [
+        ("size = 1", "assert 0, 'Too few.'", True),
+        ("size = 1", "assert 0", False),
+        ("size = 1", "(a,) = []", False),
+        ("SIZE = 0", "assert 0, 'Too few.'", False),
+        ("SIZE = 0", "assert 0, 'Keep SIZE above 0.'", True),
     ]:
         with pytest.raises((AssertionError, ValueError)) as raised:
             run_cell(source, {})
-        assert says_why(raised.value) == refusal
+        assert says_why(raised.value, change) == refusal
 
 
 FULL_JITTER = ("random.uniform(0.5, 1)", "random.uniform(0, 1)")
@@ -61,21 +61,22 @@ CHANGES = [
     (5, 'from_list(r, "', ("yield popped", "yield poped"), "source failed: NameError"),
     (
         6,
-        "jammed =",
+        "errors = router.run",
         ('in page["links"]:\n            if', 'in page["link"]:\n            if'),
         "KeyError",
     ),
-    (6, "jam.timeline", ("Queue(maxsize=1), Trace", "Queue(), Trace"), "never full"),
+    (6, "jammed =", ("Queue(maxsize=1), Trace", "Queue(), Trace"), "never full"),
     (7, "by_name =", ("LEASE = 30", "LEASE = 45"), "till's ack is accepted"),
     (7, "\ncrash_test_leases(claim)", ("LEASE = 30", "LEASE = 900"), "at-least-once"),
     (7, "def reap_receipts_now", ("LEASE = 30", "LEASE = 900"), "at-least-once"),
     (8, "storm =", ("failures: 1,", "failures: 0.5,"), "510 orders paid and 690 still waiting"),
     (8, "storm =", ("failures: 1,", "failures: 0,"), "510 orders paid and 690 still waiting"),
     (8, "spread_out =", FULL_JITTER, "500 orders paid and 0 still waiting"),
+    (8, "strict, in_turns", ("EXPRESS = 16", "EXPRESS = 2"), "2 s with strict priority, and 2 s"),
     (10, 'print("Leeds', ('simply(r, "Leeds")', 'simply(r, "Paris")'), "we do not deliver there"),
     (11, "last_tried =", ("ORDER_RATE = 20", "ORDER_RATE = 40"), "Work for 20 needs 2"),
-    (12, "skipped =", ("KEEP = 25", "KEEP = 50"), "cost 0 customers"),
-    (12, "skipped =", ("SPEED = 4", "SPEED = 2"), "cost 17 customers"),
+    (12, "Trimming to", ("KEEP = 25", "KEEP = 50"), "cost 0 customers"),
+    (12, "Trimming to", ("SPEED = 4", "SPEED = 2"), "cost 17 customers"),
     (12, "chart =", ("SPEED = 4", "SPEED = 2"), "does not catch up"),
 ]
 
@@ -83,6 +84,47 @@ CHANGES = [
 @pytest.mark.parametrize(("chapter", "cell", "change", "shows"), CHANGES)
 def test_a_changed_number_gives_a_true_result(chapter, cell, change, shows):
     assert shows in run_as_far_as(chapter, cell, change)[0]
+
+
+@pytest.mark.parametrize(
+    ("chapter", "cell", "ours", "value"),
+    [
+        (1, "greedy =", "BURST = 200", 0),
+        (3, "polled =", "ORDERS = 20", 0),
+        (3, "polled =", "INTERVAL = 0.2", 2),
+        (8, "waves =", "RUSH = 500", 60),
+        (8, "retried =", "REFUSALS = 4", 100),
+        (11, "last_tried =", "CHARGE_TIME = 0.5", 0),
+        (11, "last_tried =", "CHARGE_TIME = 0.5", 30),
+        (12, "in_use =", "PARTITIONS = 2", 0),
+    ],
+)
+def test_a_number_with_no_true_result_is_refused_by_name(chapter, cell, ours, value):
+    name = ours.split()[0]
+    with pytest.raises(AssertionError, match=name):
+        run_as_far_as(chapter, cell, (ours, f"{name} = {value}"))
+
+
+def test_a_search_that_is_interrupted_announces_no_size():
+    _, names = run_as_far_as(11, "work, p99, needed =")
+    search, figure = (
+        next(cell.source for cell in cells_of(11) if words in cell.source)
+        for words in ("work, p99, needed =", "last_tried =")
+    )
+    names["worst_p99"] = Mock(side_effect=[9, KeyboardInterrupt])
+    with pytest.raises(KeyboardInterrupt):
+        run_cell(search, names)
+    with pytest.raises(AssertionError, match="did not finish"):
+        run_cell(figure, names)
+
+
+def test_an_order_that_waits_for_its_retry_is_shown_in_redis():
+    trace = run_as_far_as(8, "retried =")[1]["retried"]
+    step, picture = trace.slider().children
+    step.value = 1 + [event.event for event in trace.events].index("scheduled")
+    assert "scheduled (1)" in picture.value
+    assert "jobs (3)" in picture.value
+    assert {event.worker for event in trace.events if event.event == "started"} == {"the worker"}
 
 
 def test_a_crawl_of_a_closed_site_says_so():
