@@ -7,14 +7,18 @@ import shutil
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from mqlearn._support.catalog import find_stage
 from mqlearn._support.process import ChildProcess
+from mqlearn.cli._folder import where_to_go_on
 from mqlearn.exercises import progress, solution
 from mqlearn.exercises._model import put_model_in
 from mqlearn.lab import wait_until
 from tests.chapters.project.helpers import as_ones_own
+from tests.course.chapters import NOTEBOOKS
+from tests.thorough import THOROUGH
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -125,6 +129,7 @@ def test_a_learners_first_hour(page):
     after_a_restart_the_first_cell_is_enough(page, chapter)
     the_queue_is_written_beside_the_notebook(page, chapter)
     the_glossary_opens(page)
+    a_link_lands_on_its_section(page)
     the_scheduler_can_be_played(page)
     the_terminal_has_the_command(page)
 
@@ -147,7 +152,7 @@ def after_a_restart_the_first_cell_is_enough(page, chapter):
     page.keyboard.press("Home")
     page.keyboard.insert_text('hint("drain-the-queue")\nprogress()\n')
     page.keyboard.press("Control+Enter")
-    for words in ("Hint.", "[x] fifo-send", "not attempted yet"):
+    for words in ("Hint.", "Next: the exercise drain-the-queue", "not attempted yet"):
         expect(cell.locator(".jp-OutputArea")).to_contain_text(words)
     page.screenshot(path="restarted.png")
 
@@ -214,6 +219,12 @@ def the_glossary_opens(page):
     page.screenshot(path="glossary.png")
 
 
+def a_link_lands_on_its_section(page):
+    page.get_by_role("tab", name="00-start-here.ipynb").click()
+    page.get_by_role("link", name="Troubleshooting", exact=True).click()
+    expect(page.locator(".jp-MarkdownViewer h2", has_text="Troubleshooting")).to_be_in_viewport()
+
+
 def the_scheduler_can_be_played(page):
     page.get_by_role("tab", name="00-start-here.ipynb").click()
     page.get_by_role("link", name="14. Races", exact=True).click()
@@ -235,5 +246,48 @@ def the_terminal_has_the_command(page):
     # The terminal is drawn on a canvas, so read what it prints from a file.
     page.keyboard.type("cd docs; mqlearn progress > ../part 2>&1; mv ../part ../printed\n")
     wait_until(Path(FOLDER, "printed").exists, timeout=120)
-    assert Path(FOLDER, "printed").read_text().startswith("1 of ")
+    assert Path(FOLDER, "printed").read_text().startswith("Next: ")
     page.get_by_role("tab", name="01-client-broker-worker.ipynb").click()
+
+
+def test_no_predict_shows_its_answer_before_its_cell_has_run(page):
+    expect(page.locator("h1")).to_contain_text("Start here")
+    for source in NOTEBOOKS if THOROUGH else [NOTEBOOKS[0], NOTEBOOKS[11]]:
+        page.locator(".jp-DirListing-item", has_text=source.name).dblclick()
+        shipped = {cell.id: cell for cell in nbformat.read(source, 4).cells}
+        ours = [shipped.get(c.id, c) for c in nbformat.read(Path(FOLDER, source.name), 4).cells]
+        title = page.locator("h1", has_text=ours[0].source.splitlines()[0][2:])
+        notebook = page.locator(".jp-NotebookPanel", has=title)
+        cells, below_a_predict, hidden = notebook.locator(".jp-Cell"), False, 0
+        expect(cells).to_have_count(len(ours))
+        for number, cell in enumerate(ours):
+            if cell.cell_type == "markdown" and cell.source.startswith(("#", "**Predict:**")):
+                below_a_predict = not cell.source.startswith("#")
+            elif below_a_predict and (cell.cell_type == "markdown" or "image/png" in str(cell)):
+                one_line = re.compile(r"^\s*(Run the cells|# Run this cell|That cell needs).*\s*$")
+                expect(cells.nth(number)).to_have_text(one_line, use_inner_text=True)
+                hidden += 1
+        assert hidden
+        wait_for_kernel(page, notebook)
+        if source == NOTEBOOKS[11]:
+            a_folded_cell_runs_and_its_text_opens(page, notebook)
+        if source != NOTEBOOKS[0]:
+            menu(page, "File", "Close and Shut Down Notebook…")
+            page.locator(".jp-Dialog").get_by_role("button", name="Ok").click()
+
+
+def a_folded_cell_runs_and_its_text_opens(page, notebook):
+    folded = notebook.locator(".jp-CodeCell", has_text="Run this cell to draw").first
+    answer = notebook.locator("p", has_text="The load did not even double")
+    notebook.locator(".jp-MarkdownCell", has_text="Predict:").first.click()
+    menu(page, "Run", "Run All Above Selected Cell")
+    for _ in range(3):  # the question, the experiment and the figure
+        page.keyboard.press("Shift+Enter")
+    expect(folded.locator("img")).to_be_visible()
+    expect(answer).to_be_hidden()
+    page.screenshot(path="folded.png")
+    notebook.locator("summary", has_text="Run the cells above").first.click()
+    expect(answer).to_be_visible()
+    page.screenshot(path="unfolded.png")
+    page.keyboard.press("Control+s")
+    wait_until(lambda: where_to_go_on(Path(FOLDER)) == NOTEBOOKS[11].name, 120)
