@@ -8,6 +8,8 @@ from pathlib import Path
 # The record of what `mqlearn lab` copied. A folder that has one is a course folder.
 RECORD = ".mqlearn-copies"
 QUEUE_FILE = "myqueue.py"  # the learner's own queue
+# The first line of a folded cell, which is all of it that JupyterLab shows.
+OVER_A_FIGURE = "# Run this cell to draw a figure. It is folded, so its title spoils nothing.\n"
 _NEEDED = ("queue", "redis", "fakeredis")  # no chapter can run without these
 _LIBRARIES = {*_NEEDED, "matplotlib", "numpy", "simpy", "httpx", "bs4", "ipywidgets"}
 _LIBRARIES |= {"mqlearn", "mqlearn_chapters"}

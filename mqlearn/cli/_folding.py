@@ -4,10 +4,9 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
+from mqlearn._support.course_folder import OVER_A_FIGURE
+
 Cell = dict[str, Any]
-_OVER_A_FIGURE = (
-    "# Run this cell to draw the figure. It is folded, so that its title spoils nothing.\n"
-)
 _OVER_AN_ANSWER = "Run the cells above, and then click here to read on"
 _OVER_OUR_OUTPUT = "That cell needs redis-server. If it was skipped, click here for what it shows"
 
@@ -21,7 +20,7 @@ def with_answers_folded(cells: list[Cell]) -> Iterator[Cell]:
             draws = any("image/png" in output.get("data", {}) for output in cell["outputs"])
             if after_a_predict and (draws or "explore(" in text):
                 cell["metadata"]["jupyter"] = {"source_hidden": True}
-                cell["source"].insert(0, _OVER_A_FIGURE)
+                cell["source"].insert(0, OVER_A_FIGURE)
         elif text.startswith(("**Predict:**", "#")):
             after_a_predict = not text.startswith("#")
         elif after_a_predict:

@@ -60,7 +60,9 @@ class CellOrder:
         """A cell that was moved below one that needs it is run early, and again in its place."""
         self._done.add(number)
         for source in self._sources_of(number):
-            if source not in self._done:
+            # A function may use a name from the cell that calls it. That cell must stay below.
+            calls_it = source > number and number in self._with_what_they_need([source])
+            if source not in self._done and (self.cells[number].checks or not calls_it):
                 self._add(source, checks=False)
         statements = self.cells[number].statements
         self.statements_to_run += [

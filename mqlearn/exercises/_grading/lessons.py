@@ -4,6 +4,7 @@ import functools
 import re
 from collections import Counter
 
+from mqlearn._support.course_folder import OVER_A_FIGURE
 from mqlearn._support.shipped import shipped
 from mqlearn.exercises._grading.cells import checks_in
 from mqlearn.exercises._grading.handed_in import read_cells
@@ -28,7 +29,7 @@ def stub_names() -> dict[str, str]:
 
 
 def is_unchanged(source: str) -> bool:
-    return any(source in cells for cells in lesson_cells().values())
+    return any(source.removeprefix(OVER_A_FIGURE) in cells for cells in lesson_cells().values())
 
 
 def chapters_in(cells: list[tuple[str, str]]) -> set[int]:

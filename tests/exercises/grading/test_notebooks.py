@@ -70,6 +70,14 @@ def test_of_the_lesson_only_what_an_answer_needs_is_run():
     assert "timeline" not in run
 
 
+@pytest.mark.parametrize("words", ["def poll(", "def do_job(", "poller = "])
+def test_a_comment_in_a_cell_of_the_lesson_causes_no_error(words):
+    copy = chapter(1)
+    next(cell for cell in copy.cells if words in cell.source).source += "\n# I see"
+    result = graded(copy)
+    assert (passes(result), result.troubles) == (set(IDS), [])
+
+
 def test_renamed_moved_and_added_cells_are_fine():
     copy = chapter(1, {SEND: "check('Fifo Send', post)", DRAIN: answer(DRAIN)})
     moved = next(cell for cell in copy.cells if cell.source == answer(DRAIN))
