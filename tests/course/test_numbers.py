@@ -50,7 +50,7 @@ FULL_JITTER = ("random.uniform(0.5, 1)", "random.uniform(0, 1)")
 CHANGES = [
     (0, "trace.timeline", ("ORDERS = 6", "ORDERS = 10"), "order-10 is paid\nFigure: 10 orders"),
     (4, "charging =", ("max_workers=1, trace", "max_workers=2, trace"), "is finished: True"),
-    (5, "have left", ("capacity=2), thr", "capacity=1), thr"), "5 items have left"),
+    (5, "has taken", ("capacity=2), thr", "capacity=1), thr"), "has taken 5 items"),
     (5, "packing =", ("writers=2", "writers=1"), "phone-3 could not be sent"),
     (5, "packing =", ("writers=2", "writers=3"), "waiting for a Stop that nobody sends"),
     (5, "draw_routes(r", ("= 4005", "= 4004"), "3 filtered out, 0 failed, 9 confirmed"),

@@ -144,4 +144,4 @@ def test_a_course_folders_links_lead_to_todays_pages(release):
     for folder, link in links:
         name, _, anchor = link.partition("#")
         assert (folder / name).is_file(), link
-        assert not anchor or anchor in anchors(folder / name), link
+        assert not anchor or anchor.lower() in anchors(folder / name), link

@@ -54,7 +54,7 @@ def test_the_chapter_and_the_learners_page_show_the_brief_from_the_stages_folder
 
 
 def test_the_starter_is_not_attempted_and_each_check_reads_the_file_anew():
-    assert "There is no myqueue.py here" in check_stage(1).message
+    assert f"There is no myqueue.py in {Path.cwd()}." in check_stage(1).message
     copy_course(Path())
     verdict = check_stage("retries")
     assert (verdict.exercise, verdict.status) == ("first-job", "not attempted yet")
