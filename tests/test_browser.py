@@ -263,7 +263,7 @@ def test_no_predict_shows_its_answer_before_its_cell_has_run(page):
         for number, cell in enumerate(ours):
             if cell.cell_type == "markdown" and cell.source.startswith(("#", "**Predict:**")):
                 below_a_predict = not cell.source.startswith("#")
-            elif below_a_predict and (cell.cell_type == "markdown" or "image/png" in str(cell)):
+            elif below_a_predict and (cell.cell_type == "markdown" or has_a_title(cell)):
                 one_line = re.compile(r"^\s*(Run the cells|# Run this cell|That cell needs).*\s*$")
                 expect(cells.nth(number)).to_have_text(one_line, use_inner_text=True)
                 hidden += 1
@@ -274,6 +274,10 @@ def test_no_predict_shows_its_answer_before_its_cell_has_run(page):
         if source != NOTEBOOKS[0]:
             menu(page, "File", "Close and Shut Down Notebook…")
             page.locator(".jp-Dialog").get_by_role("button", name="Ok").click()
+
+
+def has_a_title(cell):
+    return "image/png" in str(cell.outputs) and '"' in cell.source
 
 
 def a_folded_cell_runs_and_its_text_opens(page, notebook):

@@ -18,7 +18,8 @@ def with_answers_folded(cells: list[Cell]) -> Iterator[Cell]:
         text = "".join(cell["source"])
         if cell["cell_type"] == "code":
             draws = any("image/png" in output.get("data", {}) for output in cell["outputs"])
-            if after_a_predict and (draws or "explore(" in text):
+            may_hold_a_title = '"' in text
+            if after_a_predict and may_hold_a_title and (draws or "explore(" in text):
                 cell["metadata"]["jupyter"] = {"source_hidden": True}
                 cell["source"].insert(0, OVER_A_FIGURE)
         elif text.startswith(("**Predict:**", "#")):
