@@ -52,7 +52,9 @@ class Progress(ShownAtOnce):
             own = [stage for stage in stages() if stage.chapter == number]
             marks = [f"[{'x' if self.stages[s.id] else ' '}] stage {s.number}" for s in own]
             lines.append(_line(f"Chapter {number:>2}", exercises, marks, any(exercises.values())))
-        return "\n".join(lines + [_line("Added", self.added, [], True)] * bool(self.added))
+        if self.added:
+            lines.append(_line("Added", self.added, [], names_the_rest=True))
+        return "\n".join(lines)
 
     def _opening(self, as_a_link: bool = False) -> str:
         if not (left := self._left()):
@@ -66,7 +68,8 @@ class Progress(ShownAtOnce):
         return f"{self._opening()}\n\n{self._lines()}"
 
     def _in_a_terminal(self, course: Path) -> str:
-        return f'{self._opening()}\nTo open the course: mqlearn lab "{course}"\n\n{self._lines()}'
+        how = f"To open the course, run `mqlearn lab` in {course}"
+        return f"{self._opening()}\n{how}\n\n{self._lines()}"
 
     def _outputs(self) -> list[dict[str, str]]:
         markdown = f"{self._opening(as_a_link=True)}\n\n```text\n{self._lines()}\n```"

@@ -98,7 +98,7 @@ def test_progress_prints_what_a_notebook_shows(monkeypatch):
         inside.chdir(COURSE)
         check("warm-up", sum)
         first, *rest = str(progress()).splitlines()
-        expected = [first, f'To open the course: mqlearn lab "{Path.cwd()}"', *rest]
+        expected = [first, f"To open the course, run `mqlearn lab` in {Path.cwd()}", *rest]
         assert mqlearn("progress").output.splitlines() == expected
     for arguments in ([], [str(COURSE)]):
         assert mqlearn("progress", *arguments).output.splitlines() == expected
