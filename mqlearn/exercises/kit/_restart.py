@@ -14,35 +14,23 @@ import re
 import subprocess
 import symtable
 import sys
+import time
 import uuid
 from typing import Any
 
 from mqlearn.exercises._as_cell import globals_in
 from mqlearn.exercises._exercise import Run
 
-_DAY = 24 * 3600
+_LATER = ((400 * 24 + 13) * 60 + 17) * 60 + 23  # so that each part of the date and time differs
 _LOOKS_RANDOM = re.compile(r"[0-9a-f]{8}")
-# Runs first in a new Python, and gives it a date and random numbers of its own.
-_SURROUNDINGS = """
-import datetime, random, time
-
-class Later(datetime.datetime):
-    @classmethod
-    def now(cls, tz=None):
-        return cls.fromtimestamp(time.time(), tz)
-
-real_time, real_format, datetime.datetime = time.time, time.strftime, Later
-time.time = lambda: real_time() + {ahead}
-time.strftime = lambda form, when=None: real_format(form, when or time.localtime(time.time()))
-random.seed({seed})
-"""
+_MAY_SET_NAMES = ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If, ast.Try
 
 
 def expect_the_same_keys(run: Run, answer: Any, keys_for: str) -> None:
     """`keys_for` is the source of a function `keys_for(answer, job)`, which lists the keys used."""
     first = _keys_in_a_new_python(answer, keys_for, ["order-1"], seed=1, ahead=0)
     # This worker starts later, and has had another job first.
-    second = _keys_in_a_new_python(answer, keys_for, ["order-2", "order-1"], 5, ahead=400 * _DAY)
+    second = _keys_in_a_new_python(answer, keys_for, ["order-2", "order-1"], 5, ahead=_LATER)
     if first is None or second is None:
         _expect_nothing_random(run, answer)
         return
@@ -69,20 +57,14 @@ def _keys_in_a_new_python(
     source = "\n".join(_definitions(name, _statements_around(answer))) if name else ""
     if not source:
         return None
-    program = [
-        _SURROUNDINGS.format(seed=seed, ahead=ahead),
-        f"import json, sys\nsys.path[:] = {list(map(str, sys.path))!r}",
-        f"names = {{'__name__': '__main__'}}\nexec({source!r}, names)",
-        keys_for,
-        f"keys = [keys_for(names[{name!r}], job) for job in {jobs!r}]",
-        "print('\\n' + json.dumps(keys[-1]))",
-    ]
+    arguments = source, name, keys_for, jobs, seed, int(time.time()) + ahead
+    path = os.pathsep.join(map(str, sys.path))  # the answer may import the learner's own files
     ended = subprocess.run(
-        [sys.executable, "-"],
-        input="\n".join(program).encode(),
-        env=os.environ | {"PYTHONHASHSEED": str(seed)},
+        [sys.executable, "-m", f"{__package__}._new_worker"],
+        input=json.dumps(arguments).encode(),
+        env=os.environ | {"PYTHONHASHSEED": str(seed), "PYTHONPATH": path},
         capture_output=True,
-        timeout=20,
+        timeout=60,
     )
     return None if ended.returncode else json.loads(ended.stdout.splitlines()[-1])
 
@@ -102,12 +84,15 @@ def _statements_around(answer: Any) -> list[ast.stmt]:
 
 
 def _definitions(name: str, statements: list[ast.stmt]) -> list[str]:
-    """The last statement that defined `name`, after those that define the names in it."""
-    latest = {bound: statement for statement in statements for bound in _names_bound(statement)}
+    """The statements that gave `name` its value, after those that define the names in them."""
+    makers: dict[str, list[ast.stmt]] = {}
+    for statement in statements:
+        for bound, is_new in _names_set(statement):
+            makers[bound] = [statement] if is_new else [*makers.get(bound, []), statement]
     sources = []
 
     def add(name: str) -> None:
-        if statement := latest.pop(name, None):
+        for statement in dict.fromkeys(makers.pop(name, [])):
             if isinstance(statement, ast.FunctionDef):
                 statement.decorator_list = []  # one may register the function somewhere
             source = ast.unparse(statement)
@@ -119,15 +104,18 @@ def _definitions(name: str, statements: list[ast.stmt]) -> list[str]:
     return sources
 
 
-def _names_bound(statement: ast.stmt) -> list[str]:
+def _names_set(statement: ast.stmt) -> list[tuple[str, bool]]:
+    """Say of each whether its value is all new. After `x += 1` or `x[0] = 1`, it is not."""
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return [statement.name]
+        return [(statement.name, True)]
     if isinstance(statement, ast.Import | ast.ImportFrom):
-        return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
-    if isinstance(statement, ast.Assign | ast.AnnAssign):
-        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-        return [name.id for name in names if isinstance(name.ctx, ast.Store)]
-    return []
+        return [(alias.asname or alias.name.partition(".")[0], True) for alias in statement.names]
+    nodes: list[Any] = list(ast.walk(statement)) if isinstance(statement, _MAY_SET_NAMES) else []
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and type(node.ctx) is ast.Load}
+    targets = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
+    names = [re.split(r"\W", ast.unparse(target))[0] for target in targets]
+    assigns = isinstance(statement, ast.Assign | ast.AnnAssign)
+    return [(name, assigns and name not in read) for name in names]
 
 
 def _expect_nothing_random(run: Run, answer: Any) -> None:
