@@ -1,6 +1,5 @@
 """Chapter 1's homework: a broker that keeps its messages as files."""
 
-import itertools
 import os
 import sys
 import tempfile
@@ -116,15 +115,11 @@ def _copy_back_in_reverse(folder: _Folder) -> None:
 
 def _try_in(top: Path, answer: Any, run: Run) -> None:
     memory = Snapshot([answer])
-    counters = {c: repr(c) for c in memory.reached.values() if isinstance(c, itertools.count)}
+    run.expect(not memory.one_way, "Your brokers share an iterator, which a restart begins again.")
     with _with_no_clock(run):
         folder = _Folder(answer, run, top / "Zoë's jobs 2")
         folder.empty("Nothing was sent.")
         folder.send(_jobs(1, 12))
-    run.expect(
-        all(repr(counter) == before for counter, before in counters.items()),
-        "Your brokers share an `itertools.count`, which a restarted program would begin again.",
-    )
     full = len(folder.files())
     run.expect(full >= 12, f"12 messages were sent, and the number of files there is {full}.")
     _Folder(answer, run, top / "other").empty("Messages were waiting, but only in another folder.")

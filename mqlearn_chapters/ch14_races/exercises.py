@@ -1,6 +1,5 @@
 """The exercises of chapter 14, each with its judge and its hint."""
 
-import itertools
 from typing import Any
 
 from mqlearn.connection import RedisClient
@@ -206,18 +205,11 @@ def _expect_each_taken_once(
 
 def _expect_nothing_kept(answer: Any, run: Run) -> None:
     """Our workers share one Python, where a counter would seem to give each a name of its own."""
-
-    def variables() -> object:
-        memory = Snapshot([answer])
-        # `state` cannot see inside an `itertools.count`, but its repr shows how far it has got.
-        counters = [repr(v) for v in memory.reached.values() if isinstance(v, itertools.count)]
-        return memory.state(), counters
-
-    before = variables()
+    before = Snapshot([answer]).state()
     send(run.r, "order-1")
     answer(run.r)
     run.expect(
-        variables() == before,
+        Snapshot([answer]).state() == before,
         "It keeps something in a Python variable between calls. Every worker has its own copy of "
         "that, so two of them could count their way to the same name.",
     )

@@ -6,6 +6,7 @@ import pytest
 
 from mqlearn.exercises import check
 from tests.chapters.answers.ch14_races import _pop_as, _resent
+from tests.chapters.homework.ch01_folder_broker import PaddedNames
 
 numbering = {"requests": itertools.count()}
 
@@ -25,3 +26,13 @@ def counts_in_a_default(r, numbers=itertools.count()):  # noqa: B008
 @pytest.mark.parametrize("answer", [counts_in_a_dict, counts_in_a_default])
 def test_a_hidden_counter_is_found(answer):
     assert "It keeps something in a Python variable" in check("pop-again", answer).message
+
+
+def test_a_restart_begins_a_count_again():
+    class Counted(PaddedNames):
+        numbers = itertools.count()
+
+        def next_name(self):
+            return f"{next(self.numbers):09}"
+
+    assert "Both programs restarted" in check("folder-broker", Counted).message

@@ -96,6 +96,7 @@ class Actor:
         self.timeouts_in_a_row = 0
         self.steps_in_a_row = 0.0  # with no real wait between them
         self.noticed_at = 0.0  # when something that it polls last changed
+        self._reply_sent_in: int | None = None  # that move's number, while a reply is on its way
         self._work_done = 0.0
         self._take: Callable[[], Step] | None = None
         self._identity: Hashable = None
@@ -244,12 +245,31 @@ class Actor:
         scheduler = self.scheduler
         del scheduler.paused[self.id]
         self.wait = None  # if it had one, it is a sleep that is cut short
-        if self._take and not self._try(self._take):
+        if self._reply_sent_in is not None:
+            self._get_the_reply(is_late=len(scheduler.moves) > self._reply_sent_in + 1)
+        elif self._take and (not self._try(self._take) or self._waits_for_the_reply()):
             return False
         self._take, self.blocked = None, False
         if self.process.suspended:
             self.pause(None)
         return self.process.alive and not self.process.suspended
+
+    def _waits_for_the_reply(self) -> bool:
+        scheduler = self.scheduler
+        if not scheduler.slow_replies or self.reply_lost or not self.process.alive:
+            return False
+        has_a_reply = isinstance(self.outcome, kinds.Command | kinds.Listen | kinds.Statement)
+        if has_a_reply and self.thread and self.thread.chosen is self:
+            self._reply_sent_in = len(scheduler.moves)
+            scheduler.moves_with_a_slow_reply.add(self._reply_sent_in)
+            self.pause(None)
+        return self._reply_sent_in is not None
+
+    def _get_the_reply(self, is_late: bool) -> None:
+        self._reply_sent_in = None
+        if is_late:
+            note = kinds.Note("gets its reply only now")
+            self.scheduler.record(self.next_step._replace(point=None), note)
 
     def _try(self, take: Callable[[], Step]) -> bool:
         scheduler, event, blocked = self.scheduler, self.next_step, None

@@ -70,12 +70,15 @@ class Scheduler:
         self.log: Callable[[LogRecord], None] | None = None  # in place of the log's handlers
         self.clock_reads_are_steps = False  # so that a freeze can come on either side of one
         self.slow_subscriptions = False
+        self.slow_replies = False  # if so, others may move between a command and the code after it
+        self.watches_files = False
         self.shared_variables: Snapshot | None = None  # the variables that all processes see
         self.after_each_turn: Callable[[Thread], None] | None = None
         self.trace: Any = None  # for `sys.settrace`, in each thread
         # What has happened.
         self.events: list[Event] = []
         self.moves: list[tuple[Actor | None, int]] = []  # who, and how many events by then
+        self.moves_with_a_slow_reply: set[int] = set()
         self.clock_jumps = 0  # how often `pass_time` has been called
         self.processes: list[Process] = []
         self.threads: list[Thread] = []
@@ -87,7 +90,7 @@ class Scheduler:
         # The moments at which another actor's late start could matter: the end of a sleep, or a
         # key's expiry during one. Each comes with the process that slept.
         self.moments_in_sleeps: dict[Hashable, tuple[float, Process]] = {}
-        self.is_over = self.changed_a_variable = False
+        self.is_over = self.changed_a_variable = self.changed_a_thread_variable = False
         self._started = itertools.count()
         self._shared_locks: dict[int, Any] = {}
         self._variables_are_of: Process | None = None
@@ -295,8 +298,8 @@ class Scheduler:
         return footprint
 
     def _note_what_the_move_depends_on(self, actor: Actor) -> None:
-        reads, number = self.touched.reads, actor.process.number
-        reads |= {("alive", number), ("variables", number)}
+        reads = self.touched.reads
+        reads.add(("alive", actor.process.number))
         if actor.polling and actor.polling.polling_steps:
             reads |= actor.polling.wakes_on  # they decide whether it has to wait
         if actor.waited and actor.freeze_ends_wait:
@@ -315,14 +318,15 @@ class Scheduler:
         if any(wait and wait.may_end_early for wait in waits):
             touched.writes.add(Shared.WHO_IS_AWAKE)
         # We cannot see who reads a variable, so a change conflicts with all who could.
-        if process.thread_variables and process.thread_variables.a_variable_has_changed():
-            process.thread_variables = process.thread_variables.retake()
+        if len(self.moves) not in self.moves_with_a_slow_reply:  # or none of its code has run
+            touched.reads |= {Shared.VARIABLES, ("variables", process.number)}
+        if (own := process.thread_variables) and own.a_variable_has_changed():
+            process.thread_variables, self.changed_a_thread_variable = own.retake(), True
             touched.writes.add(("variables", process.number))
             touched.changes.add(Shared.VARIABLES)
         if self.shared_variables and self.shared_variables.a_variable_has_changed():
             self.shared_variables, self.changed_a_variable = self.shared_variables.retake(), True
             touched.change(Shared.VARIABLES)
-            touched.writes.add(Shared.EVERYTHING)
         assert self.facts
         shares_readings = self.changed_a_variable and "monotonic" in self.clocks_read
         if shares_readings and not process.variables and not self.facts.shares_monotonic_clock:

@@ -5,15 +5,19 @@ So we look for the variables: in the functions' globals, closures and defaults, 
 Of a library's objects, we look only into those that talk to Redis.
 """
 
+import ast
 import copy
 import functools
+import gc
 import inspect
 import operator
 import queue
+import sqlite3
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, count
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -31,6 +35,7 @@ _SYNCHRONISED = {
 }
 _SIMPLE_QUEUE = dict(vars(queue.SimpleQueue))  # its real methods, before any stand-in
 _CACHE = type(functools.cache(int))
+_METHODS_IN_C: Any = type([].append), type([].__len__)
 
 
 class _Place(NamedTuple):
@@ -56,6 +61,7 @@ class Snapshot:
     ) -> None:
         self.namespaces: list[dict[str, Any]] = []  # the globals of the functions that were met
         self.reached: dict[int, object] = {}  # every object that was met, by its id
+        self.one_way: list[object] = []  # those that cannot be put back, such as a generator
         self.has_library_objects = False
         self._roots, self._besides = list(functions), besides
         self._noted: dict[object, tuple[_Place, Contents]] = {}
@@ -98,8 +104,13 @@ class Snapshot:
 
     def restore(self) -> None:
         if self.has_changed():
+            # An `itertools.count` cannot be set back, so a new one takes its place.
+            moved = (
+                p for p in self._variables if p[0].write is _count_from and p[0].read() != p[1]
+            )
+            new = {place.key: _count_from(noted) for place, noted in moved}
             for place, noted in self._noted.values():
-                place.write(noted)
+                place.write(tuple(new.get(id(value), value) for value in noted) if new else noted)
 
     def state(self) -> tuple[object, ...]:
         """Return something that is equal for two memories that hold equal values."""
@@ -111,13 +122,15 @@ class Snapshot:
     def _explore(self) -> None:
         self._noted.clear()
         self.reached.clear()
+        self.one_way.clear()
         unexplored = list(self._roots)
         while unexplored:
             value = unexplored.pop()
             if isinstance(value, _PLAIN) or id(value) in self.reached:
                 continue
             self.reached[id(value)] = value
-            unexplored += _fixed_parts(value)
+            unexplored += (fixed := _fixed_parts(value))
+            self.one_way += [part for part in fixed if type(part) is count]  # none can replace it
             for place in self._places_in(value):
                 if place.key not in self._noted and not self._is_excepted(place):
                     self._noted[place.key] = place, place.read()
@@ -144,6 +157,11 @@ class Snapshot:
             yield _container(value)
         elif isinstance(value, _CACHE) and _is_own_module(inspect.getmodule(value)):
             yield _cache(value)
+        elif type(value) is count:
+            yield _Place(id(value), lambda: (sys.intern(repr(value)),), _count_from)
+        elif _is_a_built_in_iterator(value) or type(value) is sqlite3.Connection:
+            self.one_way.append(value)
+            yield _Place(id(value), functools.partial(_progress_of, value), lambda _: None)
         else:
             yield from (place._replace(is_a_variable=False) for place in _synchronised(value))
         if _is_own_class(value) or _is_own_class(type(value)) or type(value) is SimpleNamespace:
@@ -172,6 +190,23 @@ def _any_has_changed(places: Iterable[tuple[_Place, Contents]]) -> bool:
     return False
 
 
+def _is_a_built_in_iterator(value: object) -> bool:
+    return hasattr(type(value), "__next__") and type(value).__module__ in ("builtins", "itertools")
+
+
+def _progress_of(value: Any) -> Contents:
+    """Return how far an iterator or a database has got. Most of `itertools` does not show that."""
+    if type(value) is sqlite3.Connection or type(value).__module__ == "itertools":
+        return (object(),)  # so it always seems to have changed
+    line = getattr(getattr(value, "gi_frame", None), "f_lasti", None)
+    return sys.intern(f"{line} {operator.length_hint(value)}"), *gc.get_referents(value)
+
+
+def _count_from(contents: Contents) -> Iterator[Any]:
+    """Make a count from its repr, such as "count(7, 2)"."""
+    return count(*ast.literal_eval(f"[{contents[0][6:-1]}]"))
+
+
 def _synchronised(value: Any) -> Iterator[_Place]:
     for kind, names in _SYNCHRONISED.items():
         if isinstance(value, kind):
@@ -187,7 +222,7 @@ def _fixed_parts(value: Any) -> list[Any]:
         return [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
     if isinstance(value, MethodType | staticmethod | classmethod):
         return [value.__func__, getattr(value, "__self__", None)]
-    if inspect.isbuiltin(value):  # as in `note = log.append`
+    if isinstance(value, _METHODS_IN_C):  # as in `note = log.append`
         return [value.__self__]
     if isinstance(value, functools.partial):
         return [value.func, *value.args, *value.keywords.values()]

@@ -30,6 +30,7 @@ class World:
         self.uptime = int(time.monotonic()) if epoch is None else 5000  # what `monotonic` adds
         self.touches = FootprintBuilder()  # of the step that is being taken
         self.logged: dict[tuple[str, int], LogRecord] = {}  # by libraries, from each line
+        self.files: dict[str, Any] = {}  # who has read each, and who has written it
         self.r = fresh_fakeredis() if r is None else r
         self.server = Server(fake_server(self.r), self.touches)
         self.disk = None if schema is None else DatabaseFile(schema)

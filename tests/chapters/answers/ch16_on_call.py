@@ -1,5 +1,4 @@
 import functools
-import itertools
 import time
 import zlib
 from pathlib import Path
@@ -242,8 +241,7 @@ def deal_out_the_customers_in_one_process(shop):
 
 @wrong("drill-some-wait-longer", says="before the same customer's earlier order")
 def deal_out_the_orders(shop):
-    turns = itertools.count()
-    route(shop, lambda order: next(turns))
+    route(shop, lambda order: shop.r.incr("turns") - 1)
 
 
 @wrong("drill-some-wait-longer", says="before the same customer's earlier order")
@@ -383,10 +381,10 @@ def look_and_take_in_two_quick_steps(shop):
 
 @wrong("drill-empty-shelf", says="stands still for 2.5 s")
 def keep_the_jobs_apart_with_delays(shop):
-    turns = itertools.count()
-    shop.checkout = lambda order: shop.client.options(delay=next(turns) % 15 * 1.1).send(
-        "sell", order
-    )
+    def checkout(order):
+        shop.client.options(delay=(shop.r.incr("turns") - 1) % 15 * 1.1).send("sell", order)
+
+    shop.checkout = checkout
 
 
 @right("drill-empty-shelf")

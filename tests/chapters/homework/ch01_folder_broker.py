@@ -124,12 +124,12 @@ class CountedInTheClass(PaddedNames):
         return f"{self.sent:09}"
 
 
-@wrong("folder-broker", says="share an `itertools.count`")
+@wrong("folder-broker", says="share an iterator")
 class CountedByAnIterator(PaddedNames):
-    numbers = itertools.count()
+    next_number = itertools.count().__next__
 
     def next_name(self):
-        return f"{next(self.numbers):09}"
+        return f"{self.next_number():09}"
 
 
 @wrong("folder-broker", says="Two clients took turns")

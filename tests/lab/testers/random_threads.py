@@ -40,6 +40,9 @@ def random_program(seed):
                 [("put", None)],
                 [("put", None), ("take", None)],
                 [("read variable", None), ("write variable", None)],
+                # Here only a reply that is on its way comes between a command and the variable.
+                [("incr", key), ("write variable", "at once")],
+                [("incr", key), ("read variable", "at once")],
             ]
         )
 
@@ -146,10 +149,10 @@ def outcomes_of_the_search(program):
                 case "take":
                     notes.append(inbox.get())
                 case "read variable":
-                    r.ping()
+                    what or r.ping()
                     notes.append(state["variable"])
                 case "write variable":
-                    r.ping()
+                    what or r.ping()
                     state["variable"] = notes[-1] + 1
                 case "start":
                     r.ping()

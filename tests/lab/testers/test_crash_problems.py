@@ -3,6 +3,7 @@
 import itertools
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -75,10 +76,10 @@ def test_a_step_that_never_ends_is_stopped(step):
 
 
 def test_one_stall_is_not_taken_for_an_endless_loop():
-    calls = itertools.count()
+    calls = Mock()  # the tester does not look inside, so no run sets it back
 
     def step(r, handle):
-        if next(calls) == 10:
+        if calls() and calls.call_count == 11:
             spins(r, handle)
         return known.pop_then_handle(r, handle)
 

@@ -7,6 +7,7 @@ import random
 import threading
 import time
 import uuid
+from unittest.mock import Mock
 
 import pytest
 import redis
@@ -420,7 +421,7 @@ def test_a_search_that_is_cut_short_is_never_safe():
     assert "safe" not in repr(report).lower()
 
 
-KEYS = itertools.count()
+CALLS = Mock()  # a library's object, which no run sets back
 
 
 def spins(r):
@@ -439,7 +440,7 @@ def counts_for_ever(r):
         ({"actors": {"till": spins}, "time_limit": 0.3}, "till never ended"),
         ({"actors": {"till": counts_for_ever}}, 'after 2,000 steps, at `r.incr("sold")`'),
         ({"actors": {"till": lambda r: fresh_fakeredis().ping()}}, "another fakeredis"),
-        ({"actors": both(lambda r: r.incr(next(KEYS)) and r.incr("a"))}, "again"),
+        ({"actors": both(lambda r: r.incr(CALLS() and CALLS.call_count) and r.incr("a"))}, "again"),
         ({"setup": lambda r: 1 / 0}, "setup raised ZeroDivisionError"),
         ({"setup": lambda r: r.brpop("nothing")}, "setup never ended"),
         ({"setup": counts_for_ever}, "setup never ended"),

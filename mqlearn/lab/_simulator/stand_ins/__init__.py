@@ -12,17 +12,10 @@ from contextlib import ExitStack, contextmanager
 from mqlearn._support.swapping import Swaps
 from mqlearn._support.time_limit import shielded
 from mqlearn.lab._simulator.snapshot import Snapshot
-from mqlearn.lab._simulator.stand_ins import (
-    clients,
-    clocks,
-    imports,
-    locks,
-    loops,
-    registry,
-    threads,
-)
+from mqlearn.lab._simulator.stand_ins import clients, clocks, files, imports, locks, loops, threads
+from mqlearn.lab._simulator.stand_ins.registry import STAND_INS
 
-__all__ = ["clients", "clocks", "imports", "locks", "loops", "stand_ins", "threads"]
+__all__ = ["clients", "clocks", "files", "imports", "locks", "loops", "stand_ins", "threads"]
 
 _one_test_at_a_time = threading.RLock()
 _in_place: list[bool] = []
@@ -30,7 +23,7 @@ _in_place: list[bool] = []
 
 @functools.cache
 def _swaps() -> Swaps:
-    return Swaps([*registry.STAND_INS, *clients.stand_ins()])
+    return Swaps([*STAND_INS, *clients.stand_ins()])
 
 
 @contextmanager

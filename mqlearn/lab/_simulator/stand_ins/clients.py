@@ -157,10 +157,8 @@ def stand_ins() -> Iterator[tuple[Any, str, Any]]:
     ]:
         for kind in classes:
             for name in methods.keys() & vars(kind).keys():
-                if (kind, name) != (
-                    redis.Connection,
-                    "send_packed_command",
-                ):  # a judge's `tap` put it there
+                # There, that method would be the one which a judge's `tap` has put in.
+                if (kind, name) != (redis.Connection, "send_packed_command"):
                     real = _not_in_an_import(vars(kind)[name])
                     yield kind, name, make_stand_in(kind, real, adapt(methods[name]))
             if kind in (adapter.CONNECTION, adapter.ASYNC_CONNECTION) and "is_connected" in vars(

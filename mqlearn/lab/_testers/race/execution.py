@@ -9,7 +9,7 @@ from typing import Any
 import redis
 
 from mqlearn.lab._simulator.actor import Actor
-from mqlearn.lab._simulator.errors import NoStep
+from mqlearn.lab._simulator.errors import NoStep, NoVerdict
 from mqlearn.lab._simulator.events import Ended, Event, Start, TimePassed
 from mqlearn.lab._simulator.plan import Plan
 from mqlearn.lab._simulator.polling import MOST_ROUNDS
@@ -34,6 +34,7 @@ class Race:
     downtime: float
     time_limit: float
     alike: bool  # whether the actors are all one function
+    one_way: list[object]  # what they can reach before any run, and no run can put back
 
     @property
     def functions(self) -> list[object]:
@@ -42,10 +43,11 @@ class Race:
 
 @dataclass(frozen=True)
 class Timing:
-    """How a run differs from one in which all start at once, and a SUBSCRIBE takes no time."""
+    """How a run differs from one in which all start at once, and no message takes any time."""
 
     late: tuple[tuple[str, float], ...] = ()  # actors, and the seconds after which each starts
     slow_subscriptions: bool = False
+    slow_replies: bool = False
     may_freeze: bool = False
 
 
@@ -95,7 +97,13 @@ class RaceExecution:
         scheduler.moments_in_sleeps.clear()
         scheduler.faults, scheduler.clock_reads_are_steps = faults, timing.may_freeze
         scheduler.slow_subscriptions = timing.slow_subscriptions
-        scheduler.shared_variables = Snapshot(race.actors.values())
+        scheduler.slow_replies, scheduler.watches_files = timing.slow_replies, True
+        variables = scheduler.shared_variables = Snapshot(race.actors.values())
+        for kind in (type(old).__name__ for old in race.one_way if id(old) in variables.reached):
+            raise NoVerdict(
+                f"the actors use a `{kind}` object from before the test, which cannot be put back "
+                "after a run. Make it in `setup`"
+            )
         self._first_event, self.began = len(scheduler.events), scheduler.world.now
         for name, function in race.actors.items():
             process = scheduler.process(name)
@@ -150,12 +158,10 @@ class RaceExecution:
         if not self.race.expect:
             return None
         scheduler = self.scheduler
-        scheduler.faults, scheduler.clock_reads_are_steps, scheduler.shared_variables = (
-            {},
-            False,
-            None,
-        )
-        scheduler.slow_subscriptions, moments = False, dict(scheduler.moments_in_sleeps)
+        scheduler.faults, scheduler.shared_variables = {}, None
+        scheduler.clock_reads_are_steps = False
+        scheduler.slow_subscriptions = scheduler.slow_replies = False
+        moments = dict(scheduler.moments_in_sleeps)
         expect = self._alone("expect", self.race.expect, dict(self.results))
         scheduler.moments_in_sleeps = moments
         if isinstance(expect.error, AssertionError):

@@ -124,9 +124,11 @@ class Exploration:
         if any(command.commands[0][0].endswith("SUBSCRIBE") for command in commands):
             yield replace(timing, slow_subscriptions=True)
         if scheduler.changed_a_variable:  # an actor may read it before its first step
-            yield replace(
-                timing, late=tuple((name, late.get(name, 0)) for name in execution.actors)
-            )
+            timing = replace(timing, late=tuple((n, late.get(n, 0)) for n in execution.actors))
+            yield timing
+        if scheduler.changed_a_variable or scheduler.changed_a_thread_variable:
+            yield replace(timing, slow_replies=True)  # it may change while a reply is on its way
+        timing = execution.timing
         timed = [e for e in execution.events if Shared.CLOCK in e.footprint.reads]
         if not (timed or scheduler.clocks_read):
             return

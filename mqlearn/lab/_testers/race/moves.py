@@ -9,10 +9,11 @@ from mqlearn.lab._testers.race.execution import RaceExecution, Timing
 
 FREEZE_MOVE = "freeze"
 CRASHES, MOVES_AND_CRASHES, LOSES_THE_REPLY = " crashes", " moves and crashes", " loses the reply"
+WAITS_FOR_THE_REPLY = " waits for the reply"
 _AFTER_THE_STEP: dict[str, Fault] = {MOVES_AND_CRASHES: "crash", LOSES_THE_REPLY: "lost-reply"}
 _AFTER_THE_NAME = re.compile(
     rf"((?:/\d+)*(?: subscribes)?)(|{CRASHES}|{MOVES_AND_CRASHES}|{LOSES_THE_REPLY}"
-    r"| starts(?: after (\d+(?:\.\d+)?) s)?)"
+    rf"|{WAITS_FOR_THE_REPLY}| starts(?: after (\d+(?:\.\d+)?) s)?)"
 )
 
 
@@ -40,12 +41,17 @@ def timing_of(order: Sequence[str], names: Iterable[str]) -> Timing:
 
 def order_of(execution: RaceExecution) -> tuple[str, ...]:
     froze = any(actor is None for actor, _ in execution.moves)
-    order, told = [], 0
-    for actor, until in execution.moves:
+    order: list[str] = []
+    scheduler, told, waiting = execution.scheduler, 0, None
+    for number, (actor, until) in enumerate(execution.moves):
         happened, told = [event.what for event in execution.events[told:until]], until
         first = happened[0] if happened else None
         if actor is None:
             order.append(FREEZE_MOVE)
+        elif actor is waiting:  # nobody moved while its reply was on the way
+            order[-1] = actor.name
+        elif number in scheduler.moves_with_a_slow_reply:
+            order.append(actor.name + WAITS_FOR_THE_REPLY)
         elif any(isinstance(what, LostReply) for what in happened):
             order.append(actor.name + LOSES_THE_REPLY)
         elif any(isinstance(what, Crash) and what.side == "after" for what in happened):
@@ -54,9 +60,11 @@ def order_of(execution: RaceExecution) -> tuple[str, ...]:
             order.append(starts(actor.name, first.late))
         elif froze or not isinstance(first, ReadClock):
             order.append(actor.name)
-    if crashed := execution.scheduler.crashed_before_a_step:
-        actor, moves_by_then = crashed
-        order.insert(moves_by_then - (len(execution.moves) - len(order)), actor.name + CRASHES)
+        waiting = actor if number in scheduler.moves_with_a_slow_reply else None
+        if (crashed := scheduler.crashed_before_a_step) and crashed[1] == number + 1:
+            order.append(crashed[0].name + CRASHES)
+    if (crashed := scheduler.crashed_before_a_step) and not crashed[1]:
+        order.insert(0, crashed[0].name + CRASHES)
     return tuple(order)
 
 
@@ -85,4 +93,6 @@ def follow(execution: RaceExecution, order: Iterable[str]) -> None:
             raise Problem(f"{refusal} sends no Redis command then")
         if ending in _AFTER_THE_STEP and point:
             scheduler.faults[point._replace(side="after")] = _AFTER_THE_STEP[ending]
+        scheduler.slow_replies = ending == WAITS_FOR_THE_REPLY
         scheduler.move(actor)
+        scheduler.slow_replies = False

@@ -8,6 +8,7 @@ from typing import Any, cast, get_args
 from mqlearn._support.checks import check_count
 from mqlearn._support.time_limit import TimeLimitExceeded
 from mqlearn.lab._simulator.events import Fault
+from mqlearn.lab._simulator.snapshot import Snapshot
 from mqlearn.lab._simulator.under_test import self_test
 from mqlearn.lab._testers.arguments import checked_times, taking_db_first
 from mqlearn.lab._testers.problems import TRIES
@@ -131,6 +132,7 @@ def _checked_race(
         schema,
         *checked_times(downtime, time_limit),
         alike=len(set(map(id, actors.values()))) == 1,
+        one_way=Snapshot(actors.values()).one_way,
     )
 
 
