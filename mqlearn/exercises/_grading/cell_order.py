@@ -28,6 +28,7 @@ class CellOrder:
         self.theirs = [n for n, source in enumerate(sources, 1) if not is_unchanged(source)]
         self.statements_to_run: list[PlacedStatement] = []
         self._done: set[int] = set()
+        self._changes: dict[int, list[int]] = {}  # by cell: the answers above that it changes
         for number in sorted(self._with_what_they_need(self.theirs)):
             if number in self.theirs:
                 self._add_theirs(number, ids)
@@ -36,7 +37,7 @@ class CellOrder:
 
     def code_behind(self, number: int) -> dict[int, str]:
         """Return a cell, with those of the student's own that it needs."""
-        needed = sorted(self._with_what_they_need([number]))
+        needed = sorted(self._with_what_they_need([number, *self._changes.get(number, [])]))
         return {n: self._sources[n - 1] for n in needed if n in self.theirs}
 
     def _sources_of(self, number: int) -> list[int]:
@@ -70,7 +71,7 @@ class CellOrder:
         ]
 
     def _add_theirs(self, number: int, ids: list[str]) -> None:
-        """An answer that no check follows is still found, if it has its stub's name."""
+        """An answer that no check is given is still found, if it has its stub's name."""
         self._add(number, checks=True)
         if (cell := self.cells[number]).hides_names and cell.statements:  # so see what it has set
             names = {id: stub_names()[id] for id in ids if id in stub_names()}
@@ -80,9 +81,18 @@ class CellOrder:
             )
             self.statements_to_run.insert(-len(cell.statements), before)
             self.statements_to_run.append(after)
-        checked = {id for n in self.theirs if n >= number for id in self.cells[n].checks}
-        for id in ids:
-            if id not in checked and (name := stub_names().get(id)) in self.cells[number].sets:
-                self.statements_to_run.append(
-                    PlacedStatement(number, Statement(0, str(name), checks=id))
-                )
+        checked = {(statement.checks, statement.source) for statement in cell.statements}
+        for id, name in stub_names().items():
+            is_a_try = id in ids and (name in cell.sets or self._mends(number, name))
+            if is_a_try and (id, name) not in checked:
+                self.statements_to_run.append(PlacedStatement(number, Statement(0, name, id)))
+
+    def _mends(self, number: int, name: str) -> bool:
+        """Say whether a cell changes the answer above it: a helper that it needs, or a method."""
+        cell = self.cells[number]
+        above = [n for n in self.theirs if n < number and name in self.cells[n].sets][-1:]
+        needs = {each for n in self._with_what_they_need(above) for each in self.cells[n].needs}
+        if above and (cell.sets & needs or f"{name}." in self._sources[number - 1]):
+            self._changes.setdefault(number, []).extend(above)
+            return True
+        return False

@@ -37,22 +37,30 @@ class Gradebook:
                 f"must start with the column names, but its first row has {len(header)} cells "
                 f"and the row {uneven[0][0]!r} has {len(uneven[0])}"
             )
+        if self._header.count("") > len(header) / 2:
+            raise BadGradebook("must start with the column names: delete the rows above those")
         self._students: list[tuple[str, str, Row]] = []  # id, name and row
-        if "ID" in self._header[1:3] and "Section" in self._header:
+        participants = [row for row in body if _MOODLE_ID.fullmatch(row[0].strip())]
+        if "ID" in self._header and {"Student", "LastName"} & {*self._header}:
             self.platform, most = "Canvas", self._read_canvas(body, column)
-        elif len(header) > 4 and body and all(_MOODLE_ID.fullmatch(r[0].strip()) for r in body):
-            self.platform, most = "Moodle", self._read_moodle(body, column)
+        elif len(header) > 4 and participants:
+            self.platform, most = "Moodle", self._read_moodle(participants, column)
         else:
             raise BadGradebook(
                 "is neither Canvas's gradebook, which starts with the columns Student and ID, "
                 "nor Moodle's grading worksheet, whose rows start like 'Participant 41'"
             )
         if not _NUMBER.fullmatch(most):
-            raise BadGradebook(f"has {most!r} as the most points, and not a number such as 10.00")
+            title = self._header[self._column]
+            raise BadGradebook(f"has {most!r} as the most points of {title!r}, and not a number")
         self._most, self._point = _number(most), "," if "," in most else "."
 
     def _read_canvas(self, body: list[Row], column: str | None) -> str:
         at = self._header.index("ID")
+        if self._header[:at] not in (["Student"], ["LastName", "FirstName"]):
+            raise BadGradebook("must start with Canvas's own columns, Student and then ID")
+        if "Section" not in self._header:
+            raise BadGradebook("lacks the column Section, which Canvas needs in an upload")
         titles = [_CANVAS_ASSIGNMENT.fullmatch(cell) for cell in self._header]
         self._choose(column, {n: [t[0], t[1], t[2]] for n, t in enumerate(titles) if t})
         for row in body:
@@ -60,23 +68,39 @@ class Gradebook:
                 raise BadGradebook(f"has the ID {id!r}, which is no whole number: export it again")
             if id:
                 self._students.append((id, ", ".join(row[:at]).strip(), row))
-        return next((r[self._column].strip() for r in body if "Points Possible" in r[0]), "")
+        if not (possible := [row for row in body if "Points Possible" in row[0]]):
+            raise BadGradebook("lacks Canvas's row Points Possible: export it again")
+        return possible[0][self._column].strip()
 
     def _read_moodle(self, body: list[Row], column: str | None) -> str:
-        """In any language, the grade comes just before the most points, which never vary."""
+        """In any language, later titles repeat the grade's, and the most points never vary."""
+        titles = list(map(_letters, self._header))
         cells = [{cell.strip() for cell in cells} for cells in zip(*body, strict=True)]
-        numeric = [all(_NUMBER.fullmatch(cell) for cell in each - {""}) for each in cells]
-        is_most = [ok and len(c) == 1 and c != {""} for ok, c in zip(numeric, cells, strict=True)]
-        fit = [n for n in range(1, len(cells) - 2) if is_most[n + 1] and not is_most[n + 2]]
-        self._choose(column, {n: [self._header[n]] for n in fit if numeric[n]})
+        numeric = [n for n, each in enumerate(cells) if all(map(_NUMBER.fullmatch, each - {""}))]
+        fixed = [n for n in numeric if len(cells[n]) == 1 and cells[n] != {""}]
+        fit = [n for n in numeric if titles[n] and any(later > n for later in fixed)]
+        if not fit:
+            raise BadGradebook(
+                "needs plain numbers in Grade, and the same one in all of Maximum Grade"
+            )
+        repeated = [n for n in fit if any(titles[n] in later for later in titles[n + 1 :])]
+        self._choose(column, {n: [self._header[n]] for n in (not column and repeated) or fit})
+        most = [n for n in fixed if n > self._column]
+        if len(most := [n for n in most if titles[self._column] in titles[n]] or most) > 1:
+            names = listed(repr(self._header[n]) for n in most)
+            raise BadGradebook(f"could have the most points in {names}: delete your own column")
         self._students = [(re.sub(r"\D", "", row[0]), row[1].strip(), row) for row in body]
-        return body[0][self._column + 1].strip()
+        return body[0][most[0]].strip()
 
     def _choose(self, typed: str | None, columns: dict[int, list[str]]) -> None:
         if not columns:
-            raise BadGradebook("has no column of marks that are plain numbers, such as 7.50")
+            raise BadGradebook(
+                "has no column for an assignment, with a title such as 'Week 7 (89)'"
+            )
         wanted = _letters(typed or "")
         fit = [n for n, names in columns.items() if not typed or wanted in map(_letters, names)]
+        if len(fit) > len({self._header[n] for n in fit}) == 1:
+            raise BadGradebook(f"has several columns called {self._header[fit[0]]!r}: keep one")
         if len(fit) != 1:
             names = listed([repr(self._header[n]) for n in columns], most=60)
             raise BadGradebook(f"needs --column to name one of: {names}")

@@ -11,6 +11,7 @@ from mqlearn.exercises._grading.files import MB, Files, Unreadable
 _LARGEST_NOTEBOOK = 30 * MB
 _MOST_CODE = 300_000  # characters in one notebook
 _MOST_COPIED = 50 * MB
+_MOST_SHOWN = 100_000  # characters of a Python file
 # A browser or an editor may add to a name, as in "07.ipynb.txt" and "myqueue (1).py".
 NOTEBOOK = re.compile(r"(.+)\.ipynb(\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
 _QUEUE = re.compile(r"(?!.*test)(.*[-_ ])?my[-_ ]?queue.*\.py(\.txt)?", re.IGNORECASE)
@@ -54,6 +55,14 @@ class Submission:
     def queues(self) -> list[PurePosixPath]:
         return [name for name in self.names if _QUEUE.fullmatch(name.name)]
 
+    @property
+    def other_modules(self) -> list[PurePosixPath]:
+        return [name for name in self.names if name.suffix == ".py" and name not in self.queues]
+
+    def text_of(self, name: PurePosixPath) -> str:
+        with self.files[name].open(encoding="utf-8-sig", errors="replace") as stream:
+            return stream.read(_MOST_SHOWN)
+
     def copy_into(self, scratch: Path, beside: PurePosixPath) -> Path:
         """Copy the files that their code may need. Return the copy of the folder of `beside`."""
         room = _MOST_COPIED
@@ -63,12 +72,16 @@ class Submission:
                 room -= sizes[name]
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 # Canvas renames a second upload, but their code still says `import helper`.
-                plain = name.with_name(_COPY_NUMBER.sub("", name.name))
+                plain = without_copy_number(name)
                 for copy in {name, name if plain in self.files else plain}:
                     shutil.copyfile(self.files[name], scratch / copy)
         home = (scratch / beside).parent
         home.mkdir(parents=True, exist_ok=True)
         return home
+
+
+def without_copy_number(name: PurePosixPath) -> PurePosixPath:
+    return name.with_name(_COPY_NUMBER.sub("", name.name))
 
 
 def _nearest_first(name: PurePosixPath) -> tuple[int, str]:
@@ -90,6 +103,10 @@ def read_cells(file: Path) -> list[tuple[str, str]]:
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in notebook["cells"]]
     except OSError as error:
         raise Unreadable(f"cannot be read ({error.strerror})") from error
+    except UnicodeError as error:
+        raise Unreadable(
+            "is not a notebook, or was saved in another encoding than UTF-8"
+        ) from error
     except (ValueError, RecursionError) as error:
         raise Unreadable("is not a notebook: it is another kind of file, or is damaged") from error
     except (TypeError, KeyError) as error:

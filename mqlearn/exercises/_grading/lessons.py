@@ -33,10 +33,10 @@ def is_unchanged(source: str) -> bool:
 
 
 def chapters_in(cells: list[tuple[str, str]]) -> set[int]:
-    """Return the chapter that a notebook is a copy of, and those whose exercises it checks."""
+    """Return the chapters that a notebook is a copy of, and those whose exercises it checks."""
     sources = {source for _, source in cells}
     shared = Counter({number: len(sources & ours) for number, ours in lesson_cells().items()})
     checked = {id for kind, source in cells if kind == "code" for id in checks_in(source)}
-    return {number for number, count in shared.most_common(1) if count >= _ENOUGH_CELLS} | {
-        number for number, group in by_chapter() if checked & {exercise.id for exercise in group}
-    }
+    copied = {number for number, count in shared.most_common(1) if count >= _ENOUGH_CELLS}
+    copied |= {number for number, ours in lesson_cells().items() if shared[number] > len(ours) / 3}
+    return copied | {n for n, group in by_chapter() if checked & {each.id for each in group}}

@@ -17,12 +17,11 @@ from mqlearn.exercises._stages import check_file
 from mqlearn.exercises._verdict import FAILED
 
 _MOST_QUEUES = 5
-_MOST_SHOWN = 100_000  # characters
 
 
 def queues_to_grade(submission: Submission, result: Result) -> list[PurePosixPath]:
     """Leave out the starter and any second copy. Of the rest, the best will count."""
-    by_text = {_text(submission, name).strip(): name for name in reversed(submission.queues)}
+    by_text = {submission.text_of(name).strip(): name for name in reversed(submission.queues)}
     by_text.pop(shipped("notebooks/myqueue.py")[0].read_text("utf-8").strip(), None)
     names = [name for name in submission.queues if name in by_text.values()][:_MOST_QUEUES]
     if len(by_text) > 1:
@@ -37,7 +36,7 @@ def grade_queue(
     result: Result,
     stop: threading.Event,
 ) -> None:
-    code = {str(name): _text(submission, name)}
+    code = {str(name): submission.text_of(name)}
     with temporary_folder() as scratch:
         copy = submission.copy_into(scratch, name) / name.name.removesuffix(".txt")
         shutil.copyfile(submission.files[name], copy)
@@ -56,8 +55,3 @@ def grade_queue(
         result.note(f"{name} could not be imported")
     if verdict.stage < wanted[0].number:  # it has no box of its own on the student's page
         result.troubles.append(repr(verdict))
-
-
-def _text(submission: Submission, name: PurePosixPath) -> str:
-    with submission.files[name].open(encoding="utf-8-sig", errors="replace") as stream:
-        return stream.read(_MOST_SHOWN)

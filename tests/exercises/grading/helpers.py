@@ -23,8 +23,9 @@ GRADE = [sys.executable, "-m", "mqlearn", "grade"]
 
 
 def answer(id):
-    """The cell that a student who is right hands in."""
-    return f'{solution(SOLVED[id])}\n\n\ncheck("{id}", {SOLVED[id].solution.__name__})'
+    """The cell that a student who is right hands in. It has none of our comments."""
+    code = re.sub(" +# .*", "", solution(SOLVED[id]))
+    return f'{code}\n\n\ncheck("{id}", {SOLVED[id].solution.__name__})'
 
 
 def chapter(number, answers=None):

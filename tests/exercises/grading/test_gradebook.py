@@ -22,7 +22,7 @@ Student,ID,SIS User ID,SIS Login ID,Section,Week 6 (88),Week 7 (89),Current Scor
 "Roy, Bo",8,010,bo,B,2.00,,40.00
 """
 MOODLE = """\
-ID,"Vollständiger Name",Status,Bewerter/in,Bewertung,Bestwertung,"Änderbar",Kommentar
+ID,"Vollständiger Name",Status,Bewerter/in,Bewertung,Bestwertung,"Bewertung ist änderbar",Kommentar
 Teilnehmer/in41,"Ann Lee","Zur Bewertung abgegeben",,,"100,00",Ja,"gut,
 so"
 Teilnehmer/in7,"Zoë O'Neill","Keine Abgabe",,,"100,00",Ja,
@@ -71,6 +71,35 @@ def test_moodle_is_read_in_any_language_and_its_marks_are_scaled():
     assert "scaled from 3 points to its 100" in told
 
 
+WORKSHEET = """\
+Identifier,Full name,Status,Marker,Grade,Maximum Grade,Grade can be changed,Feedback comments
+Participant 41,Ann Lee,Submitted,,,3.00,Yes,
+Average,,,,,,,
+"""
+
+
+def with_a_column(export, place, title, value):
+    saved, (header, *body) = io.StringIO(), rows(export)
+    for row, cell in [(header, title), *((row, value) for row in body)]:
+        csv.writer(saved).writerow([*row[:place], cell, *row[place:]])
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("place", range(2, 9))
+@pytest.mark.parametrize(("title", "value"), [("Mine", ""), ("Mine", "1"), ("Mine", "x"), ("", "")])
+def test_a_column_that_the_teacher_has_added_changes_nothing(place, title, value):
+    export = with_a_column(WORKSHEET, place, title, value)
+    upload, _ = fill(export, [Student("Ann Lee", "41", None, "Moodle")])
+    expected = rows(export)
+    expected[1][expected[0].index("Grade")] = "2.00"
+    assert upload == expected
+
+
+def test_the_most_points_are_never_a_guess():
+    with pytest.raises(BadGradebook, match="most points in 'Bonus', 'Bestwertung'"):
+        fill(with_a_column(MOODLE, 5, "Bonus", "2"), [Student("Ann Lee", "41", None, "Moodle")])
+
+
 def test_neither_a_name_nor_a_groups_number_is_a_match():
     students = [("Zoe\u0308 ONeill", "7"), ("Team Red", "41"), ("Ann Lee", "5")]
     upload, told = fill(MOODLE, [Student(*one, None, "Moodle") for one in students])
@@ -96,9 +125,14 @@ def test_the_export_as_excel_saves_it(delimiter):
         (CANVAS.replace(",42,", ",1.2E+11,"), {}, "no whole number"),
         (CANVAS.replace(",41,", ",40,"), {}, "lists nobody who handed in"),
         (CANVAS.replace("3.00", '"1,000"'), {}, "as the most points"),
+        (CANVAS.replace("Section", "Group"), {}, "lacks the column Section"),
+        (CANVAS.replace("Points Possible", ""), {}, "lacks Canvas's row Points Possible"),
+        (CANVAS.replace("Student,ID", "ID,Student"), {}, "Student and then ID"),
+        (CANVAS.replace("6 (88)", "7 (89)"), {}, "several columns called 'Week 7"),
+        ("Week 7,,,,,,,\n" + CANVAS, {}, "delete the rows above"),
         (CANVAS + "Total,3\n", {}, "the row 'Total' has 2"),
         (MOODLE, {"column": None}, "is Moodle's, but no file"),
-        (MOODLE.replace("100,00", "pass or fail"), {}, "no column of marks"),
+        (MOODLE.replace("100,00", "pass or fail"), {}, "needs plain numbers"),
         ("name,mark\nAnn,\n", {}, "is neither"),
         ("", {}, "is neither"),
     ],

@@ -8,10 +8,12 @@ import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
+from mqlearn.exercises import solution
 from mqlearn.exercises._grading import kernel, notebook
 from mqlearn.exercises._grading.assignment import Assignment
 from mqlearn.exercises._grading.cell_order import CellOrder
 from mqlearn.exercises._grading.classroom import grade_class
+from mqlearn.exercises._grading.lessons import chapters_in
 from tests.chapters.solved import CHAPTERS
 from tests.exercises.grading.helpers import answer, cells, chapter, hand_in, submissions
 from tests.thorough import with_a_sample
@@ -108,6 +110,59 @@ def test_a_check_may_be_written_in_any_way():
 def test_the_best_of_several_tries_counts():
     wrong = f"{WRONG_SEND}check('fifo-send', send)"
     assert passes(graded(cells(wrong, answer(SEND), wrong))) == {SEND}
+
+
+RIGHT_SEND = WRONG_SEND.replace("rpush", "lpush")
+BY_A_HELPER = "def send(r, job):\n    push(r, job)\ncheck('fifo-send', send)"
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        [f"{RIGHT_SEND}check('fifo-send', 'send')"],
+        [f"{RIGHT_SEND}check('fifo-send', print)"],
+        [f"{RIGHT_SEND}    if not job:\n        check('fifo-send', send)"],
+        [RIGHT_SEND, f"{WRONG_SEND}check('fifo-send', send)"],
+        [WRONG_SEND.replace("send", "push"), BY_A_HELPER, RIGHT_SEND.replace("send", "push")],
+    ],
+)
+def test_a_right_answer_that_the_check_was_not_given_still_counts(sources):
+    result = graded(cells(*sources), [SEND])
+    assert passes(result) == {SEND}
+    judged = "".join(result.code[SEND].values())
+    assert "def send" in judged and "lpush" in judged
+
+
+@pytest.mark.parametrize(
+    ("source", "says"),
+    [
+        ("def send(r, job):\n    r.lpush('jobs', Path(job).name)", "lacks a name or an import"),
+        ("check('fifo-send', 3)", "is not given to its check as a function"),
+        (f"{RIGHT_SEND}    raise NotImplementedError", "still raises NotImplementedError"),
+        (WRONG_SEND + RIGHT_SEND.replace("send", "send_v2"), "`send_v2`, which may answer"),
+        ("from mine import send", "mine.py was used, and not mine (1).py"),
+    ],
+)
+def test_a_zero_that_may_come_from_a_slip_has_a_note(source, says):
+    if "mine" in source:
+        hand_in("ann/mine.py", WRONG_SEND)
+        hand_in("ann/mine (1).py", RIGHT_SEND)
+    result = graded(cells(source), [SEND])
+    assert not passes(result)
+    assert says in "; ".join(result.notes)
+
+
+def test_a_notebook_may_hold_two_chapters_with_no_check():
+    unchecked = {SEND: RIGHT_SEND}
+    merged = chapter(2, {})
+    merged.cells += chapter(1, unchecked).cells
+    merged.cells = [cell for cell in merged.cells if "check(" not in cell.source]
+    assert chapters_in([(cell.cell_type, cell.source) for cell in merged.cells]) == {1, 2}
+
+
+def test_a_short_solution_is_known_by_its_comment():
+    assert "is what solution() shows" in graded(cells(solution(DRAIN)), [DRAIN]).notes[0]
+    assert graded(cells(answer(DRAIN)), [DRAIN]).notes == []
 
 
 CHEATS = [
