@@ -172,17 +172,12 @@ def _socket_class() -> Any:
             for key in effect.before if name.endswith("lmpop") else ():
                 if getattr(self._db._dict.get(key), "value", None) == []:
                     del self._db._dict[key]
-            if (
-                name in _MOVES
-                and effect.arguments
-                and not effect.before.get(effect.arguments[0], True)
-            ):
+            source = effect.arguments[0] if name in _MOVES and effect.arguments else None
+            if source is not None and effect.before.get(source) == b"":
                 effect.stored.clear()  # there was nothing to move, whatever the other key holds
-                return (
+                if name.startswith("b"):
                     self._blocking(float(effect.arguments[-1]), lambda _: None)
-                    if name[0] == "b"
-                    else None
-                )
+                return None
             if name == "xpending" and len(effect.arguments) == 2 and isinstance(reply, list):
                 reply[-1] = [[who, b"%d" % int(count)] for who, count in reply[-1] or []] or None
             elif name.startswith("xread") and isinstance(reply, list | dict):

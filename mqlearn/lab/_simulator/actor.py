@@ -7,6 +7,7 @@ block, it is paused again, until something changes or its time is up.
 import math
 import random
 import sys
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,7 +102,7 @@ class Actor:
         self._take: Callable[[], Step] | None = None
         self._identity: Hashable = None
         self._blocking_wait: Wait | None = None
-        self._short_sleeps = (-1, 0)  # `clock_jumps`, and the sleeps cut short since that jump
+        self._short_sleeps: Counter[int] = Counter()  # by how often the clock had jumped
 
     @cached_property
     def rng(self) -> random.Random:
@@ -159,9 +160,8 @@ class Actor:
                 self.polling.sleep_owed += seconds or 0
                 if not must_wait:
                     return None
-                return self._wait_of(self.polling.next_wait(), self.polling.wakes_on)._replace(
-                    polling=True
-                )
+                wait = self._wait_of(self.polling.next_wait(), self.polling.wakes_on)
+                return wait._replace(polling=True)
         if seconds is not None:
             return self._wait_of(seconds)._replace(may_end_early=self._may_cut_a_sleep_short())
         if not self.scheduler.exhaustive and self.steps_in_a_row > self.scheduler.busy_after:
@@ -177,15 +177,11 @@ class Actor:
 
     def _may_cut_a_sleep_short(self) -> bool:
         """A heartbeat's loop has no end, so only a main thread's sleeps can all be cut short."""
-        clock_jumps, count = self._short_sleeps
-        self._short_sleeps = (
-            self.scheduler.clock_jumps,
-            count + 1 if clock_jumps == self.scheduler.clock_jumps else 1,
-        )
-        is_main = self is self.process.main
-        return self.scheduler.exhaustive and (
-            is_main or self._short_sleeps[1] <= _MOST_SHORT_SLEEPS
-        )
+        if not self.scheduler.exhaustive:
+            return False
+        jumps = self.scheduler.clock_jumps
+        self._short_sleeps[jumps] += 1
+        return self is self.process.main or self._short_sleeps[jumps] <= _MOST_SHORT_SLEEPS
 
     def _wait_of(self, seconds: float | None, on: Resources = NOTHING) -> Wait:
         now = self.scheduler.world.now
@@ -208,18 +204,13 @@ class Actor:
         if wait.until is None:
             return math.inf
         extra_steps = self.steps_in_a_row - self.scheduler.busy_after
-        if not (
-            wait.polling or (not self.polling and (self.timeouts_in_a_row > 10 or extra_steps > 0))
-        ):
+        finds_nothing = self.timeouts_in_a_row > 10 or extra_steps > 0
+        if not (wait.polling if self.polling else finds_nothing):
             return wait.until
         quiet = wait.began - (self.noticed_at if wait.polling else self.process.changed_at)
-        longer_wait = max(0.001, 0.05 * quiet, min(0.0005 * extra_steps, 0.03))
-        longer_wait = (
-            min(longer_wait, 3600)
-            if wait.polling
-            else self.scheduler.longer_wait(self, longer_wait)
-        )
-        return max(wait.until, round(wait.began + longer_wait, 6))
+        longer = max(0.001, 0.05 * quiet, min(0.0005 * extra_steps, 0.03))
+        longer = min(longer, 3600) if wait.polling else self.scheduler.longer_wait(self, longer)
+        return max(wait.until, round(wait.began + longer, 6))
 
     def end_wait(self, timed_out: bool) -> None:
         wait, self.wait, self.timed_out = self.wait, None, timed_out
@@ -303,12 +294,10 @@ class Actor:
             self.blocked, self.outcome = True, blocked.on_timeout
             on = blocked.on or footprint.reads - {Shared.CLOCK, Shared.NEW_OBJECT}
             on_redis = isinstance(self.outcome, kinds.Command | kinds.Listen)
-            self.will_be_interrupted = (
-                self.interrupts_endless_waits and on_redis and blocked.timeout is None
-            )
-            self._blocking_wait = self._wait_of(
-                0 if self.will_be_interrupted else blocked.timeout, on
-            )
+            is_endless = on_redis and blocked.timeout is None
+            self.will_be_interrupted = self.interrupts_endless_waits and is_endless
+            timeout = 0 if self.will_be_interrupted else blocked.timeout
+            self._blocking_wait = self._wait_of(timeout, on)
             if blocked.timeout is not None and self.freeze_ends_wait:
                 self.scheduler.awaited |= on
             if not (self.polling and self._identity in self.polling.polling_steps):
@@ -325,9 +314,7 @@ class Actor:
         self.steps_in_a_row = 0 if isinstance(step, kinds.Note) else self.steps_in_a_row + weight
         if self.polling:
             seen = getattr(step, "reply", None) or getattr(step, "outcome", None)
-            looked_at = {
-                thing for thing in footprint.reads if not isinstance(thing, LockNumber | Taken)
-            }
+            looked_at = (t for t in footprint.reads if not isinstance(t, LockNumber | Taken))
             if self.polling.note(self._identity, frozenset(looked_at), changed, seen):
                 return
         self._work_done += weight

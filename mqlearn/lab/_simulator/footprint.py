@@ -44,12 +44,10 @@ def overlap(some: Resources, others: Resources) -> bool:
 class Footprint(NamedTuple):
     """`reads` and `writes` say which steps conflict. `changes` says which waits are over."""
 
-    reads: Resources = frozenset()
-    writes: Resources = frozenset()
-    changes: Resources = (
-        frozenset()
-    )  # writing the same value again trips a WATCH, but changes nothing
-    enabled_by: Resources = frozenset()  # it could not have come before the steps that wrote these
+    reads: Resources = NOTHING
+    writes: Resources = NOTHING
+    changes: Resources = NOTHING  # writing the same value again trips a WATCH, but changes nothing
+    enabled_by: Resources = NOTHING  # it could not have come before the steps that wrote these
 
     def conflicts_with(self, other: "Footprint") -> bool:
         return (

@@ -174,12 +174,10 @@ class Scheduler:
         self.turns.error = self.turns.error or error
 
     def record(self, like: Event, what: EventData, footprint: Footprint = NO_FOOTPRINT) -> Event:
-        event = Event(
-            what, like.actor, like.role, like.stack, footprint, like.point, self.clock_jumps
-        )
-        if like.stack.codes or not isinstance(
-            getattr(what, "step", what), kinds.Sync | kinds.Start
-        ):
+        jumps = self.clock_jumps
+        event = Event(what, like.actor, like.role, like.stack, footprint, like.point, jumps)
+        is_local = isinstance(getattr(what, "step", what), kinds.Sync | kinds.Start)
+        if like.stack.codes or not is_local:
             self._add(event)
         return event
 
@@ -267,9 +265,8 @@ class Scheduler:
             yield from self._turn(thread)
         while not self.exhaustive:
             ready = (a for a in self.paused.values() if a.wait is None and a.is_automatic)
-            if not (
-                actor := next((a for a in ready if a.blocked or not a.process.suspended), None)
-            ):
+            actor = next((a for a in ready if a.blocked or not a.process.suspended), None)
+            if actor is None:
                 break
             touches.add((yield from self._turn(actor)))
             touches.writes.add(("started", actor.id))  # its next move comes after this one
@@ -372,9 +369,8 @@ class Scheduler:
     def freeze(self) -> Footprint:
         """Move the clock on by the plan's downtime, while no actor moves."""
         self.faults.pop(freeze_after(self.clock_jumps), None)
-        passed = kinds.TimePassed(
-            self.plan.downtime, "freeze", self._move_clock(self.plan.downtime)
-        )
+        downtime = self.plan.downtime
+        passed = kinds.TimePassed(downtime, "freeze", self._move_clock(downtime))
         for actor in self.paused.values():
             wait = actor.wait if actor.freeze_ends_wait else None
             if wait and not (wait.may_end_early or wait.polling) and actor.due() <= self.world.now:
@@ -400,9 +396,8 @@ class Scheduler:
 
     def _wait_for_the_next_deadline(self, deadline: float) -> bool:
         """Move the clock on to the next end of a wait. Say whether that came by `deadline`."""
-        waiting = [
-            a for a in self.paused.values() if a.wait and (a.blocked or not a.process.suspended)
-        ]
+        may_wake = (a for a in self.paused.values() if a.blocked or not a.process.suspended)
+        waiting = [actor for actor in may_wake if actor.wait]
         due = {actor: actor.due() for actor in waiting}
         pollers = [actor for actor in waiting if actor.wait and actor.wait.polling]
         if pollers:  # a lengthened wait must not skip the moment at which a key expires
@@ -410,9 +405,8 @@ class Scheduler:
             due |= {actor: expiry for actor in pollers if expiry < due[actor] < math.inf}
         first = min(due.values(), default=math.inf)
         last = min(first + self.wake_together, deadline)
-        due_actors = sorted(
-            (a for a in due if due[a] <= last and due[a] < math.inf), key=due.__getitem__
-        )
+        due_actors = [actor for actor in due if due[actor] <= last and due[actor] < math.inf]
+        due_actors.sort(key=due.__getitem__)
         if due_actors or deadline < math.inf:
             seconds = (due[due_actors[-1]] if due_actors else deadline) - self.world.now
             if self.exhaustive:

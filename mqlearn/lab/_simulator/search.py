@@ -88,9 +88,8 @@ class Search:
         plan, choice = SearchPlan(self, self._to_try.pop()[-1]), earlier.first_choice
         with suppress(AlreadyExplored):
             while choice:
-                move = choice.made[
-                    plan.choose(choice.movable, choice.clock_jumps, choice.unfinished)
-                ]
+                actor = plan.choose(choice.movable, choice.clock_jumps, choice.unfinished)
+                move = choice.made[actor]
                 plan.moved(move.footprint)
                 choice = move.then
 
@@ -198,16 +197,12 @@ class SearchPlan(Plan):
 
     def _earlier_takers(self, new: _Move) -> list[int]:
         """Taking a lock follows its release, which would hide the race with its last taker."""
-        races = []
+        races, jumps = [], new.start.clock_jumps
         for taken in (thing for thing in new.footprint.enabled_by if isinstance(thing, Taken)):
             moves = list(enumerate(self._moves))[::-1]
             n = next((n for n, move in moves if taken in move.footprint.writes), None)
             own = next((m.needs | 1 << k for k, m in moves if m.actor == new.actor), 0)
-            if (
-                n is not None
-                and self._moves[n].start.clock_jumps == new.start.clock_jumps
-                and not own >> n & 1
-            ):
+            if n is not None and not own >> n & 1 and self._moves[n].start.clock_jumps == jumps:
                 races.append(n)
         return races
 

@@ -145,9 +145,8 @@ class Server:
 
     def holds(self, key: bytes, until: float) -> bool:
         """Say whether `key` exists, and will not have expired by that time."""
-        return (
-            bool(self._inside.state_of(key)) and (self._inside.expiry_time(key) or until) >= until
-        )
+        expires = self._inside.expiry_time(key) or until
+        return bool(self._inside.state_of(key)) and expires >= until
 
     def expiry_times(self) -> dict[bytes, float]:
         times = {key: self._inside.expiry_time(key) for key in sorted(self._expiring_keys)}

@@ -90,9 +90,8 @@ class Session:
             # redis-py now loads the script and sends this again. Only that second try counts.
             self.reply = redis.exceptions.NoScriptError("No matching script. Please use EVAL.")
         else:
-            commands = (
-                [text] if self._transaction is None else [["MULTI"], *self._transaction, text]
-            )
+            queued = [] if self._transaction is None else [["MULTI"], *self._transaction]
+            commands = [*queued, text]
             subject = tuple([tuple(command[:2]) for command in commands])
             return Request(Command(commands), subject, self._step_function(words, commands))
         return None
@@ -103,10 +102,8 @@ class Session:
             self._forget_watches()
         elif self._transaction is not None:
             self._transaction.append(command)
-            self._refused |= isinstance(self.reply, Exception) and command[0] not in (
-                "MULTI",
-                "WATCH",
-            )
+            if isinstance(self.reply, Exception) and command[0] not in ("MULTI", "WATCH"):
+                self._refused = True
         elif command[0] == "MULTI":
             self._transaction, self._refused = [], False
 
@@ -164,9 +161,7 @@ class Session:
         self.subscribed = True
 
         def take() -> Command:
-            if (
-                by in self.pending_subscriptions[1:]
-            ):  # they arrive in the order in which they were sent
+            if by in self.pending_subscriptions[1:]:  # they arrive in the order of sending
                 self._world.touches.reads.add(Shared.CHANNELS)
                 raise WouldBlock(Command(commands), None)
             self.pending_subscriptions[:1] = []

@@ -98,17 +98,15 @@ class Snapshot:
         return other
 
     def retake(self) -> "Snapshot":
-        return (
-            Snapshot(self._roots, self._besides, self._only_named) if self.has_changed() else self
-        )
+        if not self.has_changed():
+            return self
+        return Snapshot(self._roots, self._besides, self._only_named)
 
     def restore(self) -> None:
         if self.has_changed():
             # An `itertools.count` cannot be set back, so a new one takes its place.
-            moved = (
-                p for p in self._variables if p[0].write is _count_from and p[0].read() != p[1]
-            )
-            new = {place.key: _count_from(noted) for place, noted in moved}
+            counts = [pair for pair in self._variables if pair[0].write is _count_from]
+            new = {place.key: _count_from(was) for place, was in counts if place.read() != was}
             for place, noted in self._noted.values():
                 place.write(tuple(new.get(id(value), value) for value in noted) if new else noted)
 

@@ -36,9 +36,7 @@ class Thread(Actor):
         self.thread = self
         self.object: Any = None  # the `threading.Thread` that the code under test sees
         self.daemon = self.ended = False
-        self.unwinding = (
-            False  # its code is being ended by an exception, and can take no more steps
-        )
+        self.unwinding = False  # its code is being ended by an exception, and takes no more steps
         self.result: Any = None
         self.error: BaseException | None = None
         self.started_at = traceback.StackSummary()
@@ -178,9 +176,8 @@ def _raise_in_the_except_block() -> None:
 
     frame: FrameType | None = sys._getframe()
     while frame:
-        if not frame.f_globals.get("__name__", "").startswith(
-            ("redis.", "threading", *OUR_MODULES)
-        ):
+        module = frame.f_globals.get("__name__", "")
+        if not module.startswith(("redis.", "threading", *OUR_MODULES)):
             frame.f_trace = raise_exit
         frame = frame.f_back
     sys.settrace(lambda *_: None)

@@ -142,12 +142,8 @@ def fitted(text: str, width: int) -> str:
     for line in text.split("\n"):
         indent = " " * (len(line) - len(line.lstrip()))
         later = indent + "  " * bool(indent)
-        fits = len(line) <= width
-        lines += (
-            [line]
-            if fits
-            else textwrap.wrap(line, width, subsequent_indent=later, break_on_hyphens=False)
-        )
+        wrapped = textwrap.wrap(line, width, subsequent_indent=later, break_on_hyphens=False)
+        lines += [line] if len(line) <= width else wrapped
     return "\n".join(lines)
 
 
@@ -248,11 +244,8 @@ def _rows_for(events: Sequence[Event], n: int, words: Words) -> Iterator[Row]:
             if result is not None:
                 yield Row(who, f"returns {words.quote(result, 40)}", "note")
         case kinds.TimePassed(seconds, "freeze", expired):
-            yield Row(
-                _frozen(events, n),
-                f"FREEZE for {duration(seconds)}{_gone(expired, words)}",
-                "fault",
-            )
+            text = f"FREEZE for {duration(seconds)}{_gone(expired, words)}"
+            yield Row(_frozen(events, n), text, "fault")
         case kinds.TimePassed(seconds, why):
             then = "new processes start" if why == "restart" else "the workers are idle"
             if seconds:

@@ -91,9 +91,8 @@ async def _read(thread: Thread, connection: Any, disable_decoding: Any = False, 
             if request := session.next_command():
                 await _take(thread, connection, request)
         elif not session.has_a_reply:
-            timeout = (
-                how.get("timeout") if isinstance(connection, adapter.ASYNC_CONNECTION) else None
-            )
+            is_async = isinstance(connection, adapter.ASYNC_CONNECTION)
+            timeout = how.get("timeout") if is_async else None
             await _take(thread, connection, session.listening(timeout))
     except NoVerdict as error:  # from a command that needs no step
         thread.abort_run(error)
@@ -126,9 +125,9 @@ async def _get_connection(thread: Thread, pool: Any, *_: object, **__: object) -
     """The real pool is left alone, so it has no limit, and no dead thread can use it up."""
     thread.raise_if_unwinding()
     spare = thread.scheduler.world.server.spare_connections.setdefault(pool, [])
-    return (
-        spare.pop() if spare else outside_the_test(pool.connection_class, **pool.connection_kwargs)
-    )
+    if spare:
+        return spare.pop()
+    return outside_the_test(pool.connection_class, **pool.connection_kwargs)
 
 
 async def _release_connection(thread: Thread, pool: Any, connection: Any) -> None:
@@ -161,11 +160,9 @@ def stand_ins() -> Iterator[tuple[Any, str, Any]]:
                 if (kind, name) != (redis.Connection, "send_packed_command"):
                     real = _not_in_an_import(vars(kind)[name])
                     yield kind, name, make_stand_in(kind, real, adapt(methods[name]))
-            if kind in (adapter.CONNECTION, adapter.ASYNC_CONNECTION) and "is_connected" in vars(
-                kind
-            ):
-                real = vars(kind)["is_connected"].fget
-                yield kind, "is_connected", property(make_stand_in(kind, real, _is_connected))
+    for kind in (adapter.CONNECTION, adapter.ASYNC_CONNECTION):
+        if real := vars(kind).get("is_connected"):
+            yield kind, "is_connected", property(make_stand_in(kind, real.fget, _is_connected))
 
 
 def _not_in_an_import(real: Callable[..., Any]) -> Callable[..., Any]:

@@ -124,9 +124,8 @@ class CrashExecution:
         variables = test.variables_of_process(len(self.scheduler.processes))
         process = self.scheduler.process("", variables if test.resets_variables else None)
         self.scheduler.run_alone(process, as_a_worker(main))
-        self.changed_a_variable |= (
-            test.variables.has_changed() or test.effect_variables.has_changed()
-        )
+        if test.variables.has_changed() or test.effect_variables.has_changed():
+            self.changed_a_variable = True
         self.require_clean_exit(process)
         return not process.crashed
 

@@ -149,9 +149,8 @@ class OneWorker:
             return f"{run._outcome}, and step sent no command to the `r` that it was given"
         if not run.lost:
             return None
-        if errors := [
-            record.exc_info[1] for record in self._world.logged.values() if record.exc_info
-        ]:
+        logged = self._world.logged.values()
+        if errors := [record.exc_info[1] for record in logged if record.exc_info]:
             return f"{run._outcome}. The library logged {self.test.words.quote(errors[0])}"
         if self.test.variables.has_library_objects:
             advice = ". If a library calls your task, and not `handle`, pass `effects`"

@@ -38,9 +38,7 @@ class CrashRun:
     _has_threads: bool
     _has_deadlines: bool
     _cut_short: bool = False  # not a run at all: it only says why the search ended
-    _downtime_too_short: float | None = (
-        None  # the `downtime`, if a longer one would have lost nothing
-    )
+    _downtime_too_short: float | None = None  # the `downtime`, if a longer one loses nothing
 
     @property
     def lost(self) -> list[str]:

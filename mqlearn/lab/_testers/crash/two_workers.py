@@ -99,11 +99,8 @@ class TwoWorkers:
         # the same as a crash after the last change.
         for event in execution.events:
             handled = isinstance(event.what, Handle) and event.what.finished
-            if (
-                event.actor.startswith(WORKERS[0])
-                and event.point
-                and (handled or event.footprint.changes)
-            ):
+            has_an_effect = handled or event.footprint.changes
+            if event.actor.startswith(WORKERS[0]) and event.point and has_an_effect:
                 self._crash_points[event.point._replace(side="after")] = None
 
     def _rounds(self, plan: SearchPlan | None, execution: CrashExecution) -> None:
@@ -117,9 +114,8 @@ class TwoWorkers:
             for worker, same in zip(workers, [] if starting else earlier, strict=False):
                 worker.r, worker.number = same.r, same.number
             for worker in workers:
-                scheduler.start(
-                    worker, as_a_worker(partial(self._work, execution, plan, starting, busy))
-                )
+                work = partial(self._work, execution, plan, starting, busy)
+                scheduler.start(worker, as_a_worker(work))
             scheduler.run()
             for worker in workers:
                 execution.require_clean_exit(worker)
@@ -135,12 +131,8 @@ class TwoWorkers:
                 return
             if plan:
                 plan.branch_limit = None
-                workers_state = (
-                    starting,
-                    idle_rounds,
-                    *(snapshot.state() for snapshot in snapshots),
-                )
-                self._skip_if_seen(execution, plan, workers_state)
+                variables = tuple(snapshot.state() for snapshot in snapshots)
+                self._skip_if_seen(execution, plan, (starting, idle_rounds, variables))
         raise test.never_empty()
 
     def _work(

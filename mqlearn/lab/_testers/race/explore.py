@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import cast
 
 from mqlearn.lab._simulator.errors import RestartSearch
 from mqlearn.lab._simulator.events import Command, Fault, Point
@@ -88,27 +89,20 @@ class Exploration:
             search = Search(faults, self._race.downtime, fewer_switches_than=fewest, alike=alike)
             if not faults:
                 search.skip_the_first_run(self._without_faults)
-            for execution in islice(
-                search.runs(partial(self._play, timing)), budget if fewest else 0
-            ):
+            runs = search.runs(partial(self._play, timing))
+            for execution in islice(runs, budget if fewest else 0):
                 budget -= 1
-                if (
-                    execution
-                    and execution.failure
-                    and isinstance(execution.scheduler.plan, SearchPlan)
-                ):
-                    self.bad_run, fewest = execution, execution.scheduler.plan.switches
-                    search.bound = fewest
+                if execution and execution.failure:
+                    self.bad_run = execution
+                    search.bound = fewest = cast(SearchPlan, execution.scheduler.plan).switches
 
     def _each_fault(self, timing: Timing) -> list[Faults]:
         return [{point: kind} for point, kind in self._faults[timing]]
 
     def _play(self, timing: Timing, plan: SearchPlan) -> RaceExecution:
         self._variables.restore()
-        run_timing = (
-            replace(timing, may_freeze=True) if "freeze" in plan.faults.values() else timing
-        )
-        execution = RaceExecution(self._race, self._world, plan, self.facts, run_timing)
+        timing = replace(timing, may_freeze="freeze" in plan.faults.values())
+        execution = RaceExecution(self._race, self._world, plan, self.facts, timing)
         try:
             return execution.run()
         finally:
@@ -123,12 +117,12 @@ class Exploration:
         commands = [event.what for event in execution.events if isinstance(event.what, Command)]
         if any(command.commands[0][0].endswith("SUBSCRIBE") for command in commands):
             yield replace(timing, slow_subscriptions=True)
+        varied = timing
         if scheduler.changed_a_variable:  # an actor may read it before its first step
-            timing = replace(timing, late=tuple((n, late.get(n, 0)) for n in execution.actors))
-            yield timing
+            varied = replace(timing, late=tuple((n, late.get(n, 0)) for n in execution.actors))
+            yield varied
         if scheduler.changed_a_variable or scheduler.changed_a_thread_variable:
-            yield replace(timing, slow_replies=True)  # it may change while a reply is on its way
-        timing = execution.timing
+            yield replace(varied, slow_replies=True)  # it may change while a reply is on its way
         timed = [e for e in execution.events if Shared.CLOCK in e.footprint.reads]
         if not (timed or scheduler.clocks_read):
             return

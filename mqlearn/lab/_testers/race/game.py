@@ -157,13 +157,11 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
             sleeps = [o.due() for o in others if o.wait and isinstance(o.next_step.what, Sleep)]
             is_new = name in execution.actors and not any(move.startswith(name) for move in order)
             if is_new and sleeps and all(other.wait for other in others):
-                position.late_starts[name + _STARTS_LATE] = starts(
-                    name, min(sleeps) - execution.began
-                )
+                late = min(sleeps) - execution.began
+                position.late_starts[name + _STARTS_LATE] = starts(name, late)
         position.allowed |= position.late_starts.keys()
-        position.stored = scheduler.world.run_step(
-            None, partial(_stored_in, scheduler.world, self._words)
-        )
+        world = scheduler.world
+        position.stored = world.run_step(None, partial(_stored_in, world, self._words))
         position.over = not movable
         if position.over:
             execution.finish()
@@ -171,22 +169,17 @@ class Game(ipywidgets.VBox):  # type: ignore[misc]
             execution.note_what_happened()
 
     def _status(self, position: _Position) -> str:
+        failure, state = self.run.failure, "blocked"
         if self.run.problem:
-            words, state = f"The game cannot go on: {self.run.problem}.", "blocked"
+            words = f"The game cannot go on: {self.run.problem}."
         elif isinstance(self.run._error, NameError):
-            words, state = (
-                f"That is a mistake in the code, and no race: {self.run.failure}.",
-                "blocked",
-            )
-        elif self.run.failure:
-            words, state = (
-                f"You win: {self.run.failure}. Your order: {list(self.run.order)}",
-                "done",
-            )
+            words = f"That is a mistake in the code, and no race: {failure}."
+        elif failure:
+            words, state = f"You win: {failure}. Your order: {list(self.run.order)}", "done"
         elif position.over:
             words, state = "The program held. Undo a move, or start again.", "running"
         else:
-            words, state = "Choose who moves next. You win if you break the program.", "blocked"
+            words = "Choose who moves next. You win if you break the program."
         style = f"border-left:4px solid {COLORS[state]};padding:2px 8px;margin:6px 0"
         return f'<div role="status" style="{style}">{html.escape(words)}</div>'
 

@@ -42,9 +42,8 @@ class Replayer:
         with self.fresh_world() as world:
             while True:
                 self.variables.restore()
-                execution = RaceExecution(
-                    race, world, Plan(downtime=race.downtime), self.facts, timed
-                )
+                plan = Plan(downtime=race.downtime)
+                execution = RaceExecution(race, world, plan, self.facts, timed)
                 try:
                     with execution.under_way():
                         follow(execution, order)
@@ -55,22 +54,10 @@ class Replayer:
 
     def record(self, execution: RaceExecution, words: Words | None = None) -> RaceRun:
         order, words = order_of(execution), words or Words(number_ids=True)
-        story = tell(
-            without_idle_rounds(execution.events),
-            list(self.race.actors),
-            words,
-            blame=bool(execution.failure),
-        )
-        again = partial(self.replay, order)
-        return RaceRun(
-            order,
-            execution.results,
-            execution.failure,
-            execution.problem,
-            story,
-            execution.error,
-            again,
-        )
+        failure, events = execution.failure, without_idle_rounds(execution.events)
+        story = tell(events, list(self.race.actors), words, blame=bool(failure))
+        outcome = execution.results, failure, execution.problem
+        return RaceRun(order, *outcome, story, execution.error, partial(self.replay, order))
 
     @contextmanager
     def fresh_world(self) -> Iterator[World]:
