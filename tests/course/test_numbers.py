@@ -1,6 +1,8 @@
 """A changed number gives a true result, or one line that says why there is none."""
 
+import ast
 import itertools
+import re
 import subprocess
 import sys
 from unittest.mock import Mock
@@ -23,6 +25,21 @@ def test_each_named_number_can_go_from_zero_to_ten_times_as_much(chapter):
     command = [sys.executable, "-m", "tests.course.sweep", str(chapter)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("chapter", WITH_NUMBERS)
+def test_a_refused_number_never_labels_the_results_of_the_run_before(chapter):
+    """After a refusal the number has its new value, and the rest of that cell has not run."""
+    made_with = {}  # each name, and the numbers that could have kept it from being made anew
+    for cell in cells_of(chapter):
+        nodes = list(ast.walk(ast.parse(cell.source)))
+        quoted = {ast.unparse(n.value) for n in nodes if isinstance(n, ast.FormattedValue)}
+        for number in {number for name in cell.needs for number in made_with.get(name, ())}:
+            assert not any(re.search(rf"\b{number}\b", text) for text in quoted), cell.source
+        guards = " ".join(ast.unparse(n.test) for n in nodes if isinstance(n, ast.Assert))
+        numbers = {name for name in cell.binds if name.isupper() and name in guards}
+        functions = {n.name for n in nodes if isinstance(n, ast.FunctionDef)}
+        made_with |= {name: numbers for name in cell.binds - functions if not name.isupper()}
 
 
 def test_the_sweep_changes_numbers_and_tells_a_refusal_from_a_fault():
