@@ -4,7 +4,9 @@ import functools
 import os
 import sysconfig
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
+from types import CodeType
 
 OUR_MODULES = ("mqlearn.", "mqlearn_chapters.")
 PACKAGE, CHAPTERS = (f"{Path(__file__).parents[2] / name[:-1]}{os.sep}" for name in OUR_MODULES)
@@ -37,3 +39,15 @@ def in_a_library(filename: str) -> str:
 def own_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
     """Return the frames that belong to no library, innermost first. mqlearn is a library too."""
     return [frame for frame in reversed(stack) if is_own(frame.filename)]
+
+
+def own_frames_of(error: BaseException) -> list[traceback.FrameSummary]:
+    return own_frames(traceback.extract_tb(error.__traceback__))
+
+
+def code_in(code: CodeType) -> Iterator[CodeType]:
+    """Yield `code`, and that of each function, class and comprehension inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_in(constant)

@@ -10,7 +10,7 @@ from typing import Any
 from redis import ResponseError
 from redis.commands.core import Script
 
-from mqlearn._support.frames import own_frames
+from mqlearn._support.frames import own_frames_of
 
 _LOOKS_LIKE_LUA = re.compile(r"redis\.p?call|KEYS\[|ARGV\[")
 _STRING_OR_COMMENT = re.compile(r"""'[^'\n]*'|"[^"\n]*"|--.*""")
@@ -60,7 +60,7 @@ _ADVICE_FOR_REASON = {
 def explain_script_error(error: BaseException) -> str | None:
     """Return a sentence or two on `error`, or None if it did not come from such a script."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    own = own_frames(traceback.extract_tb(error.__traceback__))
+    own = own_frames_of(error)
     called = any(frame.f_code.co_name in ("eval", "evalsha") for frame in frames)
     # In a pipeline, the error quotes the command. fakeredis lets some out as they are, from lupa.
     refused = isinstance(error, ResponseError) and (called or "(EVAL" in str(error))

@@ -75,7 +75,8 @@ def grade(
 
     if out.suffix.lower() != ".csv":
         raise click.BadParameter("the table's name must end in .csv", param_hint="--out")
-    reports, is_a_class = Reports(out.expanduser()), source.is_dir() or _is_zip(source)
+    reports = Reports(out.expanduser())
+    is_a_class = source.is_dir() or source.suffix.lower() == ".zip"
     if gradebook and gradebook.resolve() in [path.resolve() for path in reports.paths]:
         raise click.UsageError(f"{gradebook} would be written over: give --out another name")
     if (column and not gradebook) or (gradebook and not is_a_class):
@@ -101,10 +102,6 @@ def grade(
     click.echo(f"Grades: {out}\nFeedback: {reports.feedback}\nSummary: {reports.summary}")
     if gradebook:
         click.echo(f"To upload: {reports.upload}")
-
-
-def _is_zip(file: Path) -> bool:
-    return file.suffix.lower() == ".zip"
 
 
 @click.command()

@@ -2,11 +2,10 @@
 
 import importlib.util
 import sys
-import traceback
 from pathlib import Path
 
 from mqlearn._support.catalog import plain_id, stage_named
-from mqlearn._support.frames import own_frames
+from mqlearn._support.frames import own_frames_of
 from mqlearn.exercises._exercise import Exercise
 from mqlearn.exercises._ids import ADDED, of_the_course
 
@@ -41,7 +40,7 @@ def add_from(file: Path) -> None:
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        frames = own_frames(traceback.extract_tb(error.__traceback__))
+        frames = own_frames_of(error)
         where = f" on line {frames[0].lineno} of {Path(frames[0].filename).name}" if frames else ""
         raise ValueError(f"{file.name} raised {type(error).__name__}{where}: {error}") from error
     if before == ADDED:

@@ -3,13 +3,11 @@
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
-from mqlearn._support.frames import is_own, own_frames
+from mqlearn._support.frames import code_in, is_own, own_frames
 from mqlearn._support.lua_errors import (
     advice_on,
     explain_script_error,
@@ -67,20 +65,13 @@ def reload_advice(answer: Any) -> str:
         except (OSError, SyntaxError, ValueError):
             continue
         in_use = [f.__code__ for f in [function, *vars(module).values()] if inspect.isfunction(f)]
-        if not {c for c in in_use if c.co_filename == loader.path} <= set(_code_in(saved)):
+        if not {c for c in in_use if c.co_filename == loader.path} <= set(code_in(saved)):
             return (
                 f"{Path(loader.path).name} has changed since it was imported, and Python still has "
                 f"the old code. Run `import importlib, {loader.name}; importlib.reload("
                 f"{loader.name})`, and import your answer again. Or restart the kernel."
             )
     return ""
-
-
-def _code_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_in(constant)
 
 
 def _cannot_tell(why: object) -> str:

@@ -11,51 +11,39 @@ from mqlearn.exercises._verdict import callout
 from mqlearn.lab._figures.colors import COLORS
 
 
-class _Hint(str, ShownAtOnce):
+class _Shown(str, ShownAtOnce):
+    """A string that a notebook shows in a richer form."""
+
+    forms: dict[str, str]
+
     def __repr__(self) -> str:
         return str(self)
 
-    def _repr_html_(self) -> str:
-        return callout("Hint.", self, COLORS["scheduled"])
-
     def _outputs(self) -> list[dict[str, str]]:
-        return [{"text/plain": str(self), "text/html": self._repr_html_()}]
+        return [{"text/plain": str(self), **self.forms}]
 
 
-class _Markdown(str, ShownAtOnce):
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_markdown_(self) -> str:
-        return str(self)
-
-    def _outputs(self) -> list[dict[str, str]]:
-        return [{"text/plain": str(self), "text/markdown": self._repr_markdown_()}]
+def _show(text: str, kind: str, form: str) -> str:
+    shown = _Shown(text)
+    shown.forms = {f"text/{kind}": form}
+    shown._ipython_display_()
+    return shown
 
 
-class _Code(_Markdown):
-    language = "python"
-
-    def _repr_markdown_(self) -> str:
-        return f"````{self.language}\n{self}\n````"
-
-
-class _Changes(_Code):
-    language = "diff"
+def _show_code(code: str, language: str = "python") -> str:
+    return _show(code, "markdown", f"````{language}\n{code}\n````")
 
 
 def brief(stage: int | str) -> str:
     """Return what a stage asks of your own queue, as Markdown. A notebook also shows it."""
-    text = _Markdown(find_stage(stage).brief)
-    text._ipython_display_()
-    return text
+    text = find_stage(stage).brief
+    return _show(text, "markdown", text)
 
 
 def hint(exercise: str | int | Exercise) -> str:
     """Return a nudge for an exercise or a stage, but not the answer. A notebook also shows it."""
-    nudge = _Hint(_exercise_or_stage(exercise).hint or "This exercise has no hint.")
-    nudge._ipython_display_()
-    return nudge
+    nudge = _exercise_or_stage(exercise).hint or "This exercise has no hint."
+    return _show(nudge, "html", callout("Hint.", nudge, COLORS["scheduled"]))
 
 
 def solution(exercise: str | int | Exercise) -> str:
@@ -65,20 +53,15 @@ def solution(exercise: str | int | Exercise) -> str:
     """
     found = _exercise_or_stage(exercise)
     if isinstance(found, Stage):
-        code = _Code(model_after(found))
-    elif found.solution:
-        code = _Code(as_cell(found.solution))
-    else:
-        code = _Code("# This exercise comes with no solution.")
-    code._ipython_display_()
-    return code
+        return _show_code(model_after(found))
+    if not found.solution:
+        return _show_code("# This exercise comes with no solution.")
+    return _show_code(as_cell(found.solution))
 
 
 def what_changed(stage: int | str) -> str:
     """Return what a stage changed in the model answer, as a diff. A notebook also shows it."""
-    changes = _Changes(changes_in(find_stage(stage)))
-    changes._ipython_display_()
-    return changes
+    return _show_code(changes_in(find_stage(stage)), "diff")
 
 
 def start_from(stage: int | str, *, again: bool = False) -> None:

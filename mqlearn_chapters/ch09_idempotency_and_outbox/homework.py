@@ -18,7 +18,7 @@ from mqlearn.exercises.kit import (
     listed,
     send,
 )
-from mqlearn.lab._testers import CrashRun
+from mqlearn.lab._testers.crash.run import CrashRun
 
 Database = sqlite3.Connection
 

@@ -8,7 +8,8 @@ from typing import Any
 from mqlearn.connection import RedisClient
 from mqlearn.exercises import Exercise, Run
 from mqlearn.exercises.kit import TESTER_TIME_LIMIT, expect_no_race, listed
-from mqlearn.lab._testers import RaceRun, race_replay
+from mqlearn.lab._testers.race.report import RaceRun
+from mqlearn.lab._testers.race.tester import race_replay
 from mqlearn_chapters.ch14_races.serial_model import expect_in_turns
 
 Sale = tuple[str, str, int]  # the arguments after `r`: an order, an item and a count

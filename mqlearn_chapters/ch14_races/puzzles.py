@@ -13,7 +13,7 @@ from typing import Any
 from mqlearn.connection import RedisClient
 from mqlearn.exercises import Run
 from mqlearn.exercises.kit import listed
-from mqlearn.lab._testers import race_replay
+from mqlearn.lab._testers.race.tester import race_replay
 
 STOCK = 10
 LEASE = 30

@@ -10,7 +10,7 @@ from typing import Any
 from mqlearn.connection import RedisClient
 from mqlearn.exercises import Run
 from mqlearn.exercises.kit import expect_no_race, fail_with, listed
-from mqlearn.lab._testers import race_replay
+from mqlearn.lab._testers.race.tester import race_replay
 
 Keys = dict[str, Any]  # None stands for a key that is missing
 Call = tuple[Any, ...]  # the arguments after `r`

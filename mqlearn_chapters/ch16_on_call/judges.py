@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from mqlearn._support.frames import code_in
 from mqlearn.exercises import Run
 from mqlearn.exercises.kit import WrongAnswer, fixed_random, listed, plural
 from mqlearn.reliable import Client, Worker
@@ -147,7 +148,5 @@ def _globals_used_by(mend: Any) -> Iterator[tuple[Any, str]]:
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _global_names(inner)
+    steps = (step for part in code_in(code) for step in dis.get_instructions(part))
+    return (step.argval for step in steps if step.opname == "LOAD_GLOBAL")

@@ -1,12 +1,12 @@
 """Let the crash tester judge an answer."""
 
-import traceback
 from typing import Any
 
-from mqlearn._support.frames import own_frames
+from mqlearn._support.frames import own_frames_of
 from mqlearn.exercises._exercise import Run
 from mqlearn.lab._simulator.errors import NoVerdict
-from mqlearn.lab._testers import CrashReport, crash_test
+from mqlearn.lab._testers.crash.report import CrashReport
+from mqlearn.lab._testers.crash.tester import crash_test
 
 
 def crash_report(run: Run, *functions: Any, **options: Any) -> CrashReport:
@@ -40,12 +40,8 @@ def expect_guarantee(run: Run, wanted: str, *functions: Any, **options: Any) -> 
 
 def _raise_the_answers_own_error(report: CrashReport) -> None:
     """An error that needed no crash is told best by the checker, in the answer's own names."""
-    last = report.runs[-1]
-    if isinstance(last._error, NotImplementedError | NoVerdict):
-        raise last._error
-    if (
-        isinstance(last._error, Exception)
-        and not last.crashes
-        and own_frames(traceback.extract_tb(last._error.__traceback__))
-    ):
-        raise last._error
+    error, crashes = report.runs[-1]._error, report.runs[-1].crashes
+    if isinstance(error, NotImplementedError | NoVerdict):
+        raise error
+    if isinstance(error, Exception) and not crashes and own_frames_of(error):
+        raise error

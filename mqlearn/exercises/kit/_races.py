@@ -1,14 +1,14 @@
 """Let the race tester judge an answer."""
 
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from mqlearn._support.frames import own_frames
+from mqlearn._support.frames import own_frames_of
 from mqlearn.exercises._exercise import Run
 from mqlearn.exercises._explain import took_a_pipeline_for_a_reply
 from mqlearn.lab._simulator.errors import NoStep, NoVerdict
-from mqlearn.lab._testers import RaceRun, race_test
+from mqlearn.lab._testers.race.report import RaceRun
+from mqlearn.lab._testers.race.tester import race_test
 
 
 def expect_no_race(
@@ -48,5 +48,4 @@ def fail_with(run: Run, bad_run: RaceRun, scene: str, alone: bool = False) -> No
 def _is_a_plain_mistake(error: BaseException) -> bool:
     """Some errors come from a typing mistake, and not from an unlucky order."""
     mistake = isinstance(error, NameError | ImportError) or took_a_pipeline_for_a_reply(error)
-    is_the_answers_own = bool(own_frames(traceback.extract_tb(error.__traceback__)))
-    return isinstance(error, NotImplementedError) or (mistake and is_the_answers_own)
+    return isinstance(error, NotImplementedError) or (mistake and bool(own_frames_of(error)))

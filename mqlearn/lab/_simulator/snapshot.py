@@ -21,7 +21,7 @@ from itertools import chain, count
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from mqlearn._support.frames import is_own
+from mqlearn._support.frames import code_in, is_own
 from mqlearn.lab._simulator.library_objects import ids_made_by_libraries, talks_to_redis
 
 Contents = tuple[Any, ...]
@@ -235,8 +235,7 @@ def _fixed_parts(value: Any) -> list[Any]:
 
 @functools.lru_cache(1024)
 def _names_in(code: CodeType) -> tuple[str, ...]:
-    inner = (_names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-    return tuple(dict.fromkeys(chain(code.co_names, *inner)))
+    return tuple(dict.fromkeys(name for part in code_in(code) for name in part.co_names))
 
 
 def _is_own_module(module: ModuleType | None) -> bool:

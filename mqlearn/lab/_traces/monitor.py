@@ -13,15 +13,7 @@ from mqlearn._support.tap import HANDSHAKE, before_each_command
 from mqlearn.connection import RedisClient, as_client, fake_server
 
 _END = "end of monitor"
-_ESCAPES = {
-    "\\": "\\\\",
-    '"': '\\"',
-    "\n": "\\n",
-    "\r": "\\r",
-    "\t": "\\t",
-    "\a": "\\a",
-    "\b": "\\b",
-}
+_ESCAPES = {'"': '\\"', "\a": "\\a", "\b": "\\b"}  # for any other byte, Redis agrees with Python
 
 
 class Commands(list[str]):
@@ -53,9 +45,9 @@ def _monitor_real(r: RedisClient) -> Iterator[Commands]:
 
     def listen() -> None:
         try:
-            while connection.can_read(timeout=None) and marker not in (
-                line := connection.read_response()
-            ):
+            while connection.can_read(timeout=None):
+                if marker in (line := connection.read_response()):
+                    return
                 client, command = re.split(r'\] (?=")', line, maxsplit=1)
                 name = command.split('"')[1].upper()
                 ours = name in HANDSHAKE or command.startswith(f'"ECHO" "{_END}')
@@ -89,7 +81,7 @@ def _monitor_fake(r: RedisClient) -> Iterator[Commands]:
 
 def _show(command: list[str]) -> str:
     def escape(byte: int) -> str:
-        return _ESCAPES.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\x{byte:02x}")
+        return _ESCAPES.get(chr(byte)) or chr(byte).encode("unicode_escape").decode()
 
     words = (word.encode(errors="surrogateescape") for word in command)
     return " ".join('"' + "".join(map(escape, word)) + '"' for word in words)

@@ -57,21 +57,12 @@ def crash_test(
     adapted = {name: taking_db_first(name, f, schema is not None) for name, f in functions.items()}
     downtime, time_limit = checked_times(downtime, time_limit)
     jobs, workers = _checked_jobs(jobs), check_count("workers", workers, most=2)
+    arguments = adapted, jobs, crash_send, schema, downtime, time_limit
     for _ in range(TRIES):
         with simulation(functions.values(), schema) as world:
             effect_variables = Snapshot([effects], only_named_attributes=True)
             variables = Snapshot([send, step, recover, handler], besides=effect_variables)
-            test = CrashTest(
-                adapted,
-                jobs,
-                crash_send,
-                schema,
-                downtime,
-                time_limit,
-                Words(jobs),
-                variables,
-                effect_variables,
-            )
+            test = CrashTest(*arguments, Words(jobs), variables, effect_variables)
             report = _run_test(test, world, workers)
         if not isinstance(report.runs[-1]._error, TimeLimitExceeded):
             break
