@@ -16,6 +16,9 @@ from tests.thorough import THOROUGH
 # A shell starts its background jobs with Ctrl-C ignored, and several tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# The tests start hundreds of Pythons that load NumPy, whose idle threads spin as they start.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 # These wait for real servers. One worker runs them all, so that two others have a core each.
 MOSTLY_WAITING = r"failover/|test_(network|chaos|browser|kernel|other_systems)\.py|every_stage|junk"
 

@@ -16,6 +16,10 @@ from mqlearn_chapters.project.judge.finding import Finding
 from mqlearn_chapters.project.queue_file import temporary_copy
 
 _JUDGES = 4  # processes, to use several cores. It is fixed, so that no verdict depends on those
+_SETTINGS = {
+    "PYTHONHASHSEED": "0",  # so that a set of strings has the same order in every check
+    "OPENBLAS_NUM_THREADS": "1",  # fakeredis loads NumPy, whose idle threads spin as they start
+}
 
 
 def verdicts(file: Path, stages: list[Stage], pictures: bool) -> Iterator[StageVerdict]:
@@ -45,8 +49,7 @@ class _Judge:
         self._folder.mkdir()
         command = [sys.executable, "-P", "-m", str(__package__), str(copy), str(original)]
         command += [str(stage.number) for stage in stages]
-        # With a fixed hash seed, a set of strings has the same order in every check.
-        self.process = ChildProcess(command, self._folder, {**os.environ, "PYTHONHASHSEED": "0"})
+        self.process = ChildProcess(command, self._folder, os.environ | _SETTINGS)
 
     def finding_on(self, stage: Stage) -> Finding:
         path = self._folder / f"{stage.number}.json"
