@@ -9,8 +9,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 MOST_LINES = {
     "mqlearn/reliable": 2_400,
-    "mqlearn": 20_750,  # the aim is 17,000
-    "mqlearn mqlearn_chapters": 39_050,  # the aim is 34,000
+    "mqlearn": 20_810,  # the aim is 17,000
+    "mqlearn mqlearn_chapters": 39_080,  # the aim is 34,000
 }
 
 

@@ -22,7 +22,7 @@ Read the files in this order. docs/testing.md has the rules, as a user sees them
     world.py        the clock, Redis (`server.py`, `session.py`) and SQLite (`database.py`)
     outage.py       how Redis goes away and comes back
     stand_ins/      what replaces `time`, `threading`, `asyncio` and redis-py's sockets
-    snapshot.py     saving and restoring Python variables, which a simulated crash would not wipe
+    snapshot.py     finding Python's variables (`places.py`), which a simulated crash would not wipe
     polling.py      how a loop that polls is kept from making the search endless
     under_test.py   the way in, and a self-test
 """

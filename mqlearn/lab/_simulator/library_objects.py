@@ -19,12 +19,18 @@ def talks_to_redis(value: object, hops: int = _MOST_HOPS) -> bool:
     module = sys.modules.get(type(value).__module__)
     if not hops or not in_a_library(getattr(module, "__dict__", {}).get("__file__") or ""):
         return False
-    # A library may hand out proxies, on which `isinstance` or `getattr` would run its code.
-    parts = object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
     return any(
         issubclass(type(part), redis.Redis | redis.asyncio.Redis) or talks_to_redis(part, hops - 1)
-        for part in list(parts.values())
+        for part in values_in(value)
     )
+
+
+def values_in(value: object) -> list[object]:
+    """A library may hand out proxies, on which `isinstance` or `getattr` would run its code."""
+    try:
+        return list(object.__getattribute__(value, "__dict__").values())
+    except AttributeError:
+        return []
 
 
 def ids_made_by_libraries(objects: Iterable[object], values: Iterable[object]) -> list[str]:

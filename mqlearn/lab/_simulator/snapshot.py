@@ -2,49 +2,31 @@
 
 A simulated crash does not wipe a global variable, and a new run does not start with fresh ones.
 So we look for the variables: in the functions' globals, closures and defaults, and onwards.
-Of a library's objects, we look only into those that talk to Redis.
+Of a library's objects, we look only into those that talk to Redis or hold one of the program's own.
 """
 
-import ast
 import copy
 import functools
-import gc
 import inspect
+import io
 import operator
-import queue
+import os
 import sqlite3
 import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
 
 from mqlearn._support.frames import code_in, is_own
-from mqlearn.lab._simulator.library_objects import ids_made_by_libraries, talks_to_redis
+from mqlearn.lab._simulator import places
+from mqlearn.lab._simulator.library_objects import ids_made_by_libraries, talks_to_redis, values_in
+from mqlearn.lab._simulator.places import Contents, Place
 
-Contents = tuple[Any, ...]
 _PLAIN = (str, bytes, int, float, bool, type(None))
-# The state of these is put back too. Each use of them is a step, so they are not variables.
-_SYNCHRONISED = {
-    threading.Event: ("_flag",),
-    threading.Semaphore: ("_value",),
-    threading.Barrier: ("_state", "_count"),
-    queue.Queue: ("unfinished_tasks",),
-}
-_SIMPLE_QUEUE = dict(vars(queue.SimpleQueue))  # its real methods, before any stand-in
 _CACHE = type(functools.cache(int))
 _METHODS_IN_C: Any = type([].append), type([].__len__)
-
-
-class _Place(NamedTuple):
-    """Something that can change: a variable, or a container."""
-
-    key: object
-    read: Callable[[], Contents]
-    write: Callable[[Contents], object]
-    is_a_variable: bool = True
 
 
 class Snapshot:
@@ -64,7 +46,7 @@ class Snapshot:
         self.one_way: list[object] = []  # those that cannot be put back, such as a generator
         self.has_library_objects = False
         self._roots, self._besides = list(functions), besides
-        self._noted: dict[object, tuple[_Place, Contents]] = {}
+        self._noted: dict[object, tuple[Place, Contents]] = {}
         self._names: set[str] = set()
         self._only_named = only_named_attributes
         names_known = -1
@@ -105,8 +87,10 @@ class Snapshot:
     def restore(self) -> None:
         if self.has_changed():
             # An `itertools.count` cannot be set back, so a new one takes its place.
-            counts = [pair for pair in self._variables if pair[0].write is _count_from]
-            new = {place.key: _count_from(was) for place, was in counts if place.read() != was}
+            counts = [pair for pair in self._variables if pair[0].write is places.count_from]
+            new = {
+                place.key: places.count_from(was) for place, was in counts if place.read() != was
+            }
             for place, noted in self._noted.values():
                 place.write(tuple(new.get(id(value), value) for value in noted) if new else noted)
 
@@ -134,7 +118,7 @@ class Snapshot:
                     self._noted[place.key] = place, place.read()
                     unexplored += self._noted[place.key][1]
 
-    def _is_excepted(self, place: _Place) -> bool:
+    def _is_excepted(self, place: Place) -> bool:
         return self._besides is not None and place.key in self._besides._noted
 
     def _has_attribute(self, owner: object, name: str) -> bool:
@@ -144,32 +128,38 @@ class Snapshot:
         implied = name.startswith("__") and name not in ("__init__", "__post_init__")
         return not self._only_named or name in self._names or implied
 
-    def _places_in(self, value: Any) -> Iterator[_Place]:
+    def _places_in(self, value: Any) -> Iterator[Place]:
         if isinstance(value, FunctionType):
-            yield from map(_cell, value.__closure__ or ())
+            yield from map(places.closure_cell, value.__closure__ or ())
             if is_own(value.__code__.co_filename):
                 yield from self._globals_of(value)
                 self._names.update(_names_in(value.__code__) if self._only_named else ())
-                yield _container(vars(value))
+                yield places.items_of(vars(value))
+                if "environ" in _names_in(value.__code__):
+                    yield places.ENVIRONMENT
         elif isinstance(value, list | dict | set | deque | bytearray):
-            yield _container(value)
+            yield places.items_of(value)
         elif isinstance(value, _CACHE) and _is_own_module(inspect.getmodule(value)):
-            yield _cache(value)
+            yield places.cache(value)
+        elif isinstance(value, io.StringIO | io.BytesIO):
+            yield places.text_of(value)
+        elif value is os.environ:
+            yield places.ENVIRONMENT
         elif type(value) is count:
-            yield _Place(id(value), lambda: (sys.intern(repr(value)),), _count_from)
-        elif _is_a_built_in_iterator(value) or type(value) is sqlite3.Connection:
+            yield Place(id(value), lambda: (sys.intern(repr(value)),), places.count_from)
+        elif places.is_a_built_in_iterator(value) or type(value) is sqlite3.Connection:
             self.one_way.append(value)
-            yield _Place(id(value), functools.partial(_progress_of, value), lambda _: None)
+            yield Place(id(value), functools.partial(places.progress_of, value), lambda _: None)
         else:
-            yield from (place._replace(is_a_variable=False) for place in _synchronised(value))
+            yield from (place._replace(is_a_variable=False) for place in places.synchronised(value))
         if _is_own_class(value) or _is_own_class(type(value)) or type(value) is SimpleNamespace:
             counts = functools.partial(self._has_attribute, value)
-            yield _attributes(value, counts, key=(id(value), self._only_named))
+            yield places.attributes(value, counts, key=(id(value), self._only_named))
         elif not self._only_named and talks_to_redis(value):
             self.has_library_objects = True
-            yield _container(vars(value))
+            yield places.items_of(vars(value))
 
-    def _globals_of(self, function: FunctionType) -> Iterator[_Place]:
+    def _globals_of(self, function: FunctionType) -> Iterator[Place]:
         names, namespaces = _names_in(function.__code__), [function.__globals__]
         for name in names:
             module = function.__globals__.get(name)
@@ -177,42 +167,15 @@ class Snapshot:
                 namespaces.append(vars(module))  # as in `state.job = job`
         if not any(known is function.__globals__ for known in self.namespaces):
             self.namespaces.append(function.__globals__)
-        return (_variable(namespace, name) for namespace in namespaces for name in names)
+        return (places.variable(namespace, name) for namespace in namespaces for name in names)
 
 
-def _any_has_changed(places: Iterable[tuple[_Place, Contents]]) -> bool:
-    for place, noted in places:
+def _any_has_changed(pairs: Iterable[tuple[Place, Contents]]) -> bool:
+    for place, noted in pairs:
         now = place.read()
         if len(now) != len(noted) or not all(map(operator.is_, now, noted)):
             return True
     return False
-
-
-def _is_a_built_in_iterator(value: object) -> bool:
-    return hasattr(type(value), "__next__") and type(value).__module__ in ("builtins", "itertools")
-
-
-def _progress_of(value: Any) -> Contents:
-    """Return how far an iterator or a database has got. Most of `itertools` does not show that."""
-    if type(value) is sqlite3.Connection or type(value).__module__ == "itertools":
-        return (object(),)  # so it always seems to have changed
-    line = getattr(getattr(value, "gi_frame", None), "f_lasti", None)
-    return sys.intern(f"{line} {operator.length_hint(value)}"), *gc.get_referents(value)
-
-
-def _count_from(contents: Contents) -> Iterator[Any]:
-    """Make a count from its repr, such as "count(7, 2)"."""
-    return count(*ast.literal_eval(f"[{contents[0][6:-1]}]"))
-
-
-def _synchronised(value: Any) -> Iterator[_Place]:
-    for kind, names in _SYNCHRONISED.items():
-        if isinstance(value, kind):
-            yield from (_variable(vars(value), name) for name in names)
-    if isinstance(value, queue.Queue):
-        yield _container(value.queue)
-    elif isinstance(value, queue.SimpleQueue):
-        yield _simple_queue(value)
 
 
 def _fixed_parts(value: Any) -> list[Any]:
@@ -230,7 +193,14 @@ def _fixed_parts(value: Any) -> list[Any]:
         return [value.__wrapped__]
     if _is_own_class(value):
         return list(value.__bases__)
-    return [type(value)] if _is_own_class(type(value)) else []
+    return [type(value)] if _is_own_class(type(value)) else _own_objects_in(value)
+
+
+def _own_objects_in(value: object) -> list[object]:
+    """A library's object may hold one of the program's own, as a logger holds a filter."""
+    parts = [] if issubclass(type(value), type | ModuleType) else values_in(value)
+    parts += [item for part in parts if type(part) is list for item in part]
+    return [part for part in parts if _is_own_class(type(part))]
 
 
 @functools.lru_cache(1024)
@@ -248,102 +218,3 @@ def _is_own_class(value: object) -> bool:
     if not isinstance(value, type) or value.__module__ == "builtins":
         return False
     return _is_own_module(inspect.getmodule(value))
-
-
-def _variable(namespace: dict[str, Any], name: str) -> _Place:
-    def write(contents: Contents) -> None:
-        if contents:
-            namespace[name] = contents[0]
-        else:
-            namespace.pop(name, None)
-
-    return _Place(
-        (id(namespace), name), lambda: (namespace[name],) if name in namespace else (), write
-    )
-
-
-def _cell(cell: CellType) -> _Place:
-    def read() -> Contents:
-        try:
-            return (cell.cell_contents,)
-        except ValueError:  # it has no value yet
-            return ()
-
-    def write(contents: Contents) -> None:
-        if contents:
-            cell.cell_contents = contents[0]
-        else:
-            del cell.cell_contents
-
-    return _Place(id(cell), read, write)
-
-
-def _container(container: Any) -> _Place:
-    def read() -> Contents:
-        return (*container, *container.values()) if isinstance(container, dict) else (*container,)
-
-    def write(contents: Contents) -> None:
-        container.clear()
-        if isinstance(container, dict):
-            for key, value in _pairs(contents):
-                container[key] = value
-        elif isinstance(container, set):
-            container.update(contents)
-        else:
-            container.extend(contents)
-
-    return _Place(id(container), read, write)
-
-
-def _simple_queue(inbox: Any) -> _Place:
-    def write(contents: Contents) -> Contents:
-        taken = tuple(_SIMPLE_QUEUE["get"](inbox) for _ in range(_SIMPLE_QUEUE["qsize"](inbox)))
-        for item in contents:
-            _SIMPLE_QUEUE["put"](inbox, item)
-        return taken
-
-    def read() -> Contents:
-        write(contents := write(()))
-        return contents
-
-    return _Place(id(inbox), read, write)
-
-
-def _cache(function: Any) -> _Place:
-    """What a `functools.cache` holds cannot be put back, but it can be forgotten."""
-
-    def read() -> Contents:
-        return (True,) * int(function.cache_info().currsize)
-
-    def write(contents: Contents) -> None:
-        if read() != contents:
-            function.cache_clear()
-
-    return _Place(id(function), read, write)
-
-
-def _attributes(owner: Any, counts: Callable[[str], bool], key: object) -> _Place:
-    def present() -> dict[str, Any]:
-        slots = () if isinstance(owner, type) else getattr(owner, "__slots__", ())
-        found = {name: getattr(owner, name) for name in slots if hasattr(owner, name)}
-        found = {**getattr(owner, "__dict__", {}), **found}
-        return {name: value for name, value in found.items() if counts(name)}
-
-    def read() -> Contents:
-        attributes = present()
-        return (*attributes, *attributes.values())
-
-    def write(contents: Contents) -> None:
-        now, wanted = present(), dict(_pairs(contents))
-        for name in now.keys() - wanted.keys():
-            delattr(owner, name)
-        for name, value in wanted.items():
-            if name not in now or now[name] is not value:
-                setattr(owner, name, value)
-
-    return _Place(key, read, write)
-
-
-def _pairs(keys_then_values: Contents) -> Iterator[tuple[Any, Any]]:
-    half = len(keys_then_values) // 2
-    return zip(keys_then_values[:half], keys_then_values[half:], strict=True)

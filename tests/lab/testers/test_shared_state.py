@@ -2,9 +2,11 @@
 
 import asyncio
 import functools
+import io
 import itertools
 import logging.handlers
 import os
+import shutil
 import sqlite3
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -99,6 +101,40 @@ def test_so_can_one_that_threads_or_tasks_share(program):
     assert verdict({"shop": program}, **options) == "unsafe"
 
 
+def test_tasks_may_share_one_call_in_a_thread():
+    async def load_once(r):
+        loading = asyncio.create_task(asyncio.to_thread(r.incr, "sold"))
+        return await asyncio.gather(loading, loading)
+
+    assert verdict(lambda r: asyncio.run(load_once(r))) == "safe"
+
+
+class Customer(logging.Filter):
+    id = None
+
+
+LOG = logging.Logger("shop")
+LOG.addFilter(Customer())
+BUFFER = io.StringIO()
+
+
+@pytest.mark.parametrize(
+    ("keep", "recall"),
+    [
+        (lambda id: os.environ.update(CUSTOMER=id), lambda: os.environ.get("CUSTOMER")),
+        (lambda id: BUFFER.write(id), lambda: BUFFER.getvalue()[-1:]),
+        (lambda id: setattr(LOG.filters[0], "id", id), lambda: LOG.filters[0].id),
+    ],
+)
+def test_state_inside_the_standard_library_is_raced_and_put_back(keep, recall):
+    def serve(id):
+        return lambda r: (r.ping(), keep(id), r.ping(), recall())[-1] == id
+
+    actors = {"till": serve("a"), "office": serve("b")}
+    assert verdict(actors, expect=lambda r, results: all(results.values())) == "unsafe"
+    assert not recall()
+
+
 def test_each_run_starts_a_count_afresh_and_the_test_leaves_it_so():
     ids = itertools.count(1, 2)
     take = lambda r: r.sadd("ids", next(ids))  # noqa: E731
@@ -183,6 +219,15 @@ def test_a_file_that_actors_share_gets_no_verdict(write, read):
     assert "it keeps state in the file state" in report.problem
 
 
+def test_nor_does_a_folder_that_serves_as_a_lock():
+    def take(r):
+        if not os.path.exists("taken"):
+            r.incr("sold")
+            os.makedirs("taken", exist_ok=True)
+
+    assert "it keeps state in the file taken" in race_test(both(take)).problem
+
+
 def test_a_log_a_setting_and_a_scratch_file_do_not_cost_the_verdict():
     def sell(r):
         handler = logging.handlers.RotatingFileHandler("rotating.log", maxBytes=10_000)
@@ -190,6 +235,11 @@ def test_a_log_a_setting_and_a_scratch_file_do_not_cost_the_verdict():
         handler.close()
         with open("sales.log", "a") as log, tempfile.NamedTemporaryFile() as scratch:
             print("sold", os.stat(scratch.name), file=log)
+        with tempfile.TemporaryFile(), tempfile.TemporaryDirectory() as folder:
+            Path(folder, "draft").write_text("")
+        Path(folder := tempfile.mkdtemp(), "draft").write_text("")
+        shutil.rmtree(folder)
+        os.makedirs(".", exist_ok=True)
         r.incr("sold", int(Path("amount").read_text()))
 
     assert verdict(sell, setup=lambda r: Path("amount").write_text("1")) == "safe"

@@ -11,6 +11,8 @@ from mqlearn.lab._simulator.errors import NoVerdict
 from mqlearn.lab._simulator.stand_ins.registry import stands_in_for
 from mqlearn.lab._simulator.thread import Thread
 
+_OWN_FILES = ("logging", "tempfile")  # these modules look only at files of their own
+
 
 def _note(thread: Thread, file: Any, reads: bool, writes: bool) -> None:
     """A file is fine if it is only written, only read, or used by one thread in one run."""
@@ -18,8 +20,8 @@ def _note(thread: Thread, file: Any, reads: bool, writes: bool) -> None:
     if not (is_a_path and thread.scheduler.watches_files) or thread.unwinding:
         return
     path, callers = os.path.abspath(os.fsdecode(file)), traceback.walk_stack(None)
-    if any(frame.f_globals.get("__package__") == "logging" for frame, _ in callers):
-        return  # a rotating log looks at its own file
+    if any(frame.f_globals.get("__name__", "").startswith(_OWN_FILES) for frame, _ in callers):
+        return
     readers, writers = world.files.setdefault(path, (set(), set()))
     user = world.runs, thread.id
     readers |= {user} if reads else set()
@@ -32,8 +34,7 @@ def _note(thread: Thread, file: Any, reads: bool, writes: bool) -> None:
 @stands_in_for(builtins, "open")
 @stands_in_for(io, "open")
 def _open(thread: Thread, original: Any, file: Any, mode: str = "r", *args: Any, **how: Any) -> Any:
-    if not how.get("opener"):  # that calls `os.open`, perhaps for another file
-        _note(thread, file, reads=bool({*"rx+"} & {*mode}), writes=bool({*"wax+"} & {*mode}))
+    _note(thread, file, reads=bool({*"rx+"} & {*mode}), writes=bool({*"wax+"} & {*mode}))
     return original(file, mode, *args, **how)
 
 
@@ -44,10 +45,17 @@ def _os_open(thread: Thread, original: Any, path: Any, flags: int, *args: Any, *
     return original(path, flags, *args, **how)
 
 
-@stands_in_for(os, "stat", "remove", "unlink", "rename", "replace")
+@stands_in_for(os, "stat", "remove", "unlink", "rmdir", "rename", "replace")
 @stands_in_for(sqlite3, "connect")
 def _use(thread: Thread, original: Any, *args: Any, **how: Any) -> Any:
     for file in [*args[:2], how.get("database")]:
-        if file not in (":memory:", ""):
+        # `rmtree` names each file from inside its folder.
+        if file not in (":memory:", "") and how.get("dir_fd") is None:
             _note(thread, file, reads=True, writes=original.__name__ != "stat")
     return original(*args, **how)
+
+
+@stands_in_for(os, "mkdir")
+def _mkdir(thread: Thread, original: Any, path: Any, *args: Any, **how: Any) -> None:
+    original(path, *args, **how)  # first, because a folder that was there is not changed
+    _note(thread, path, reads=True, writes=True)
