@@ -107,8 +107,8 @@ def test_a_changed_number_gives_a_true_result(chapter, cell, change, shows):
     ("chapter", "cell", "ours", "value"),
     [
         (1, "greedy =", "BURST = 200", 0),
-        (3, "polled =", "ORDERS = 20", 0),
-        (3, "polled =", "INTERVAL = 0.2", 2),
+        (3, "polled_every =", "ORDERS = 20", 0),
+        (3, "polled_every =", "INTERVAL = 0.2", 2),
         (8, "waves =", "RUSH = 500", 60),
         (8, "retried =", "REFUSALS = 4", 100),
         (11, "last_tried =", "CHARGE_TIME = 0.5", 0),
