@@ -79,12 +79,14 @@ class Gradebook:
         numeric = [n for n, each in enumerate(cells) if all(map(_NUMBER.fullmatch, each - {""}))]
         fixed = [n for n in numeric if len(cells[n]) == 1 and cells[n] != {""}]
         fit = [n for n in numeric if titles[n] and any(later > n for later in fixed)]
+        if not column:
+            fit = [n for n in fit if any(titles[n] in later for later in titles[n + 1 :])]
         if not fit:
             raise BadGradebook(
-                "needs plain numbers in Grade, and the same one in all of Maximum Grade"
+                "needs plain numbers in Grade, and the same one in all of Maximum Grade. If it has "
+                "those, name the first with --column"
             )
-        repeated = [n for n in fit if any(titles[n] in later for later in titles[n + 1 :])]
-        self._choose(column, {n: [self._header[n]] for n in (not column and repeated) or fit})
+        self._choose(column, {n: [self._header[n]] for n in fit})
         most = [n for n in fixed if n > self._column]
         if len(most := [n for n in most if titles[self._column] in titles[n]] or most) > 1:
             names = listed(repr(self._header[n]) for n in most)

@@ -95,6 +95,17 @@ def test_a_column_that_the_teacher_has_added_changes_nothing(place, title, value
     assert upload == expected
 
 
+@pytest.mark.parametrize("change", [(",,3.00", ",absent,3.00"), (",Grade,", ",Points,")])
+def test_no_other_empty_column_is_taken_for_the_grades(change):
+    with pytest.raises(BadGradebook, match=r"plain numbers in Grade.*--column"):
+        fill(WORKSHEET.replace(*change), [Student("Ann Lee", "41", None, "Moodle")])
+
+
+def test_a_column_with_an_unusual_title_can_be_named():
+    export = WORKSHEET.replace(",Grade,", ",Points,")
+    assert fill(export, [Student("Ann Lee", "41", None, "Moodle")], "points")[0][1][4] == "2.00"
+
+
 def test_the_most_points_are_never_a_guess():
     with pytest.raises(BadGradebook, match="most points in 'Bonus', 'Bestwertung'"):
         fill(with_a_column(MOODLE, 5, "Bonus", "2"), [Student("Ann Lee", "41", None, "Moodle")])

@@ -11,7 +11,11 @@ from mqlearn.lab._simulator.errors import NoVerdict
 from mqlearn.lab._simulator.stand_ins.registry import stands_in_for
 from mqlearn.lab._simulator.thread import Thread
 
-_OWN_FILES = ("logging", "tempfile")  # these modules look only at files of their own
+_OWN_FILES = (
+    "logging",
+    "logging.handlers",
+    "tempfile",
+)  # these modules look only at files of their own
 
 
 def _note(thread: Thread, file: Any, reads: bool, writes: bool) -> None:
@@ -20,7 +24,7 @@ def _note(thread: Thread, file: Any, reads: bool, writes: bool) -> None:
     if not (is_a_path and thread.scheduler.watches_files) or thread.unwinding:
         return
     path, callers = os.path.abspath(os.fsdecode(file)), traceback.walk_stack(None)
-    if any(frame.f_globals.get("__name__", "").startswith(_OWN_FILES) for frame, _ in callers):
+    if any(frame.f_globals.get("__name__") in _OWN_FILES for frame, _ in callers):
         return
     readers, writers = world.files.setdefault(path, (set(), set()))
     user = world.runs, thread.id
