@@ -57,7 +57,7 @@ class Submission:
 
     @property
     def other_modules(self) -> list[PurePosixPath]:
-        return [name for name in self.names if name.suffix == ".py" and name not in self.queues]
+        return [n for n in self.names if n.suffix == ".py" and not _QUEUE.fullmatch(n.name)]
 
     def text_of(self, name: PurePosixPath) -> str:
         with self.files[name].open(encoding="utf-8-sig", errors="replace") as stream:

@@ -97,8 +97,9 @@ def _on_copying(one: Submission, assignment: Assignment, result: Result) -> Iter
     solved = [(e.id, as_cell(e.solution)) for e in assignment.exercises if e.solution]
     if pasted := [id for id, solution in solved if _holds(passed.get(id, ""), solution)]:
         yield f"the answer to {listed(pasted)} is what solution() shows"
-    modules = {str(name): one.text_of(name) for name in one.other_modules}
-    for stage in (stage for stage in reversed(assignment.stages) if stage.id in passed):
+    stages = [stage for stage in reversed(assignment.stages) if stage.id in passed]
+    modules = {str(name): one.text_of(name) for name in one.other_modules} if stages else {}
+    for stage in stages:
         files = result.code[stage.id] | modules
         if holding := [name for name, text in files.items() if _holds(text, model_after(stage))]:
             yield f"{listed(holding)} holds the model answer to stage {stage.number}"

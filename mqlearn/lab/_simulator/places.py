@@ -161,12 +161,18 @@ def is_a_built_in_iterator(value: object) -> bool:
     return hasattr(type(value), "__next__") and type(value).__module__ in ("builtins", "itertools")
 
 
-def progress_of(value: Any) -> Contents:
-    """Return how far an iterator or a database has got. Most of `itertools` does not show that."""
-    if type(value) is sqlite3.Connection or type(value).__module__ == "itertools":
-        return (object(),)  # so it always seems to have changed
-    line = getattr(getattr(value, "gi_frame", None), "f_lasti", None)
-    return sys.intern(f"{line} {operator.length_hint(value)}"), *gc.get_referents(value)
+def progress_of(value: Any) -> Place:
+    """How far an iterator or a database has got. That can be seen, but not set back."""
+
+    def read() -> Contents:
+        if type(value) is count:
+            return (sys.intern(repr(value)),)
+        if type(value) is sqlite3.Connection or type(value).__module__ == "itertools":
+            return (object(),)  # these do not show it, so they always seem to have changed
+        offset = getattr(getattr(value, "gi_frame", None), "f_lasti", None)
+        return sys.intern(f"{offset} {operator.length_hint(value)}"), *gc.get_referents(value)
+
+    return Place(id(value), read, lambda _: None)
 
 
 def count_from(contents: Contents) -> Iterator[Any]:

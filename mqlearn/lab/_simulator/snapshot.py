@@ -12,7 +12,6 @@ import io
 import operator
 import os
 import sqlite3
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count
@@ -22,7 +21,7 @@ from typing import Any
 from mqlearn._support.frames import code_in, is_own
 from mqlearn.lab._simulator import places
 from mqlearn.lab._simulator.library_objects import ids_made_by_libraries, talks_to_redis, values_in
-from mqlearn.lab._simulator.places import Contents, Place
+from mqlearn.lab._simulator.places import Contents, Place, count_from
 
 _PLAIN = (str, bytes, int, float, bool, type(None))
 _CACHE = type(functools.cache(int))
@@ -42,7 +41,7 @@ class Snapshot:
         only_named_attributes: bool = False,
     ) -> None:
         self.namespaces: list[dict[str, Any]] = []  # the globals of the functions that were met
-        self.reached: dict[int, object] = {}  # every object that was met, by its id
+        self.reached: dict[object, object] = {}  # every object that was met, by its id
         self.one_way: list[object] = []  # those that cannot be put back, such as a generator
         self.has_library_objects = False
         self._roots, self._besides = list(functions), besides
@@ -87,10 +86,8 @@ class Snapshot:
     def restore(self) -> None:
         if self.has_changed():
             # An `itertools.count` cannot be set back, so a new one takes its place.
-            counts = [pair for pair in self._variables if pair[0].write is places.count_from]
-            new = {
-                place.key: places.count_from(was) for place, was in counts if place.read() != was
-            }
+            counts = (p for key, p in self._noted.items() if type(self.reached.get(key)) is count)
+            new = {place.key: count_from(was) for place, was in counts if place.read() != was}
             for place, noted in self._noted.values():
                 place.write(tuple(new.get(id(value), value) for value in noted) if new else noted)
 
@@ -145,11 +142,9 @@ class Snapshot:
             yield places.text_of(value)
         elif value is os.environ:
             yield places.ENVIRONMENT
-        elif type(value) is count:
-            yield Place(id(value), lambda: (sys.intern(repr(value)),), places.count_from)
         elif places.is_a_built_in_iterator(value) or type(value) is sqlite3.Connection:
-            self.one_way.append(value)
-            yield Place(id(value), functools.partial(places.progress_of, value), lambda _: None)
+            self.one_way += [] if type(value) is count else [value]  # `restore` replaces a count
+            yield places.progress_of(value)
         else:
             yield from (place._replace(is_a_variable=False) for place in places.synchronised(value))
         if _is_own_class(value) or _is_own_class(type(value)) or type(value) is SimpleNamespace:

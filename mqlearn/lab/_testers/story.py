@@ -142,8 +142,8 @@ def fitted(text: str, width: int) -> str:
     for line in text.split("\n"):
         indent = " " * (len(line) - len(line.lstrip()))
         later = indent + "  " * bool(indent)
-        wrapped = textwrap.wrap(line, width, subsequent_indent=later, break_on_hyphens=False)
-        lines += [line] if len(line) <= width else wrapped
+        wrapper = textwrap.TextWrapper(width, subsequent_indent=later, break_on_hyphens=False)
+        lines += [line] if len(line) <= width else wrapper.wrap(line)
     return "\n".join(lines)
 
 
